@@ -1,0 +1,1 @@
+"""Emberline: Spark Core in Python, with no JVM."""

@@ -1,0 +1,1 @@
+"""PySpark's classes: a thin face over the engine, split by topic."""

@@ -1,0 +1,1 @@
+"""The shell that feeds the scheduler from real processes."""

@@ -1,0 +1,1 @@
+"""Makes `import pyspark` resolve to Emberline."""

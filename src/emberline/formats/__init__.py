@@ -1,0 +1,1 @@
+"""Files: finding, splitting, reading, writing and committing them."""

@@ -1,0 +1,1 @@
+"""Turns a stage's narrow steps and its consumer into one generated loop."""

@@ -1,0 +1,59 @@
+"""The consumers that can be fused into a pipeline's loop.
+
+A sink's containers belong to its caller, who may empty them in place whenever the loop pauses.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Struct
+
+from emberline.fusion.steps import Function
+
+
+class Count(Struct):
+    total: int = 0
+
+
+class Fold(Struct):
+    """`value = function(value, record)`. While `empty`, the first record becomes the value."""
+
+    function: Function
+    value: Any = None
+    empty: bool = False
+
+
+class Append(Struct):
+    records: list[Any]
+
+
+class Unique(Struct):
+    """`table[record] = None`."""
+
+    table: dict[Any, None]
+
+
+class Split(Struct):
+    """Unpacks each pair into two lists."""
+
+    keys: list[Any]
+    values: list[Any]
+
+
+class Group(Struct):
+    """`table[key].append(value)`."""
+
+    table: defaultdict[Any, list[Any]]
+
+
+class Combine(Struct):
+    """`table[key]` starts as `create(value)`, or the value itself, and goes on as `merge(table[key], value)`."""
+
+    create: Function | None
+    merge: Function
+    table: dict[Any, Any]
+
+
+Sink = Count | Fold | Append | Unique | Split | Group | Combine

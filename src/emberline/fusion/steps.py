@@ -1,0 +1,59 @@
+"""The narrow steps that a pipeline is made of. They are pickled with the user's functions in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+Function = Callable[..., Any]
+
+
+class Map(Struct, frozen=True):
+    function: Function
+
+
+class Filter(Struct, frozen=True):
+    function: Function
+
+
+class FlatMap(Struct, frozen=True):
+    function: Function
+
+
+class MapValues(Struct, frozen=True):
+    """`r` becomes `(r[0], function(r[1]))`."""
+
+    function: Function
+
+
+class FlatMapValues(Struct, frozen=True):
+    """`r` becomes `(r[0], x)` for each `x` in `function(r[1])`."""
+
+    function: Function
+
+
+class KeyBy(Struct, frozen=True):
+    """`r` becomes `(function(r), r)`."""
+
+    function: Function
+
+
+class Item(Struct, frozen=True):
+    """`r` becomes `r[index]`."""
+
+    index: int
+
+
+class CrossValues(Struct, frozen=True):
+    """The last part of a join: `(key, lefts, rights)` becomes `(key, (left, right))` for each left, for each right."""
+
+
+class MapPartition(Struct, frozen=True):
+    """An opaque step: `function(partition_index, iterator)` gives the new records."""
+
+    function: Callable[[int, Iterator[Any]], Iterable[Any]]
+
+
+Step = Map | Filter | FlatMap | MapValues | FlatMapValues | KeyBy | Item | CrossValues | MapPartition

@@ -1,0 +1,1 @@
+"""What can be learned from events: status, findings, reasons, traces and predictions."""

@@ -1,0 +1,1 @@
+"""Datasets: what each partition is made from, and how a task computes it."""

@@ -1,0 +1,54 @@
+"""The forms in which records travel between the parts of a task.
+
+A partition is any iterable of records. One that arrives in pieces says so by being `Chunked`, which lets a consumer
+loop over each piece directly, and do its bookkeeping between pieces and not between records.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, overload
+
+
+class Rows(Sequence[tuple[Any, ...]]):
+    """Plain tuples of one length, held as columns. A consumer that knows this need not build the tuples at all."""
+
+    __slots__ = ("columns",)
+
+    def __init__(self, *columns: Sequence[Any]) -> None:
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*self.columns, strict=False)
+
+    @overload
+    def __getitem__(self, index: int) -> tuple[Any, ...]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Rows: ...
+    def __getitem__(self, index: int | slice) -> tuple[Any, ...] | Rows:
+        picked = [column[index] for column in self.columns]
+        return Rows(*picked) if isinstance(index, slice) else tuple(picked)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, self.columns
+
+
+Chunk = Sequence[Any]
+"""A list, tuple, range, array or `Rows`. It may be shared with the cache: read it, never change it."""
+
+
+class Chunked(Iterable[Any]):
+    """A partition's records in pieces, to be read once. `small` promises a few hundred records at most."""
+
+    __slots__ = ("chunks", "small")
+
+    def __init__(self, chunks: Iterable[Chunk], small: bool = False) -> None:
+        self.chunks = chunks
+        self.small = small
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self.chunks)

@@ -1,0 +1,119 @@
+"""Everything that the scheduler can ask of its shell. Each command is an order, to be carried out in sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from emberline.events.types import TaskInfo
+from emberline.events.values import ExceptionFailure
+
+
+class Command(Struct, frozen=True):
+    pass
+
+
+class PrepareStage(Command, frozen=True):
+    """Serialize a stage attempt's plan. Comes before the attempt's first launch."""
+
+    stage_id: int
+    attempt: int
+    job_id: int
+    shuffle_id: int | None  # the shuffle it writes; None for the job's result stage
+    num_partitions: int
+    properties: Mapping[str, str]
+
+
+class ReleaseStage(Command, frozen=True):
+    """This attempt will launch nothing more."""
+
+    stage_id: int
+    attempt: int
+
+
+class LaunchTask(Command, frozen=True):
+    task: TaskInfo
+    epoch: int
+    barrier_hosts: tuple[str, ...] = ()  # of all the stage's tasks, in partition order
+
+
+class KillTask(Command, frozen=True):
+    """The core stays taken until the task is reported as ended, or its executor as lost."""
+
+    task_id: int
+    executor_id: str
+    reason: str
+
+
+class FetchResult(Command, frozen=True):
+    task_id: int
+    executor_id: str
+
+
+class DiscardResult(Command, frozen=True):
+    task_id: int
+    executor_id: str
+
+
+class MergeAccumulators(Command, frozen=True):
+    updates: object
+
+
+class DeliverResult(Command, frozen=True):
+    job_id: int
+    index: int  # into the job's list of partitions
+    value: object
+
+
+class FinishJob(Command, frozen=True):
+    job_id: int
+
+
+class FailJob(Command, frozen=True):
+    job_id: int
+    message: str
+    cause: ExceptionFailure | None = None
+    cancelled: bool = False
+
+
+class AnswerCommit(Command, frozen=True):
+    task_id: int
+    executor_id: str
+    allowed: bool
+
+
+class AnswerBarrier(Command, frozen=True):
+    task_id: int
+    executor_id: str
+    messages: tuple[str, ...]
+    error: str | None = None
+
+
+class KillExecutor(Command, frozen=True):
+    """The scheduler has already forgotten this executor. End its process and start another."""
+
+    executor_id: str
+    reason: str
+
+
+class Reregister(Command, frozen=True):
+    """Have a live executor report all its blocks again."""
+
+    executor_id: str
+
+
+class ReplicateBlock(Command, frozen=True):
+    block: str
+    executor_id: str  # a holder
+    copies: int  # wanted in all
+
+
+class RemoveBlocks(Command, frozen=True):
+    """Drop the blocks of one RDD or broadcast from every executor."""
+
+    owner: str  # "rdd_3" or "broadcast_7"
+
+
+class RemoveShuffle(Command, frozen=True):
+    shuffle_id: int

@@ -1,0 +1,1 @@
+"""Map outputs: how they are partitioned, written, tracked, fetched and spilled."""

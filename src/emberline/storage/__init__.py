@@ -1,0 +1,1 @@
+"""Blocks: each executor's manager and stores, and the driver's directory of them."""
