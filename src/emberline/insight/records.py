@@ -1,0 +1,283 @@
+"""What is known about one application: the records that the UI, the doctor, traces and what-if all read.
+
+`emberline.insight.store` is the only writer. Times are seconds since the epoch, durations seconds and sizes bytes.
+Records refer upwards by id, never by object, so they form no cycles. A field marked "Emberline only" keeps its
+default in a log of real Spark.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct, field
+
+from emberline.events.types import ExecutorExcluded, HostMismatch, TraceStep
+from emberline.events.values import EndReason, Level, Locality, Placement, Success, TaskKilled, TaskMetrics
+
+JobStatus = Literal["RUNNING", "SUCCEEDED", "FAILED"]
+StageStatus = Literal["PENDING", "ACTIVE", "COMPLETE", "FAILED", "SKIPPED"]
+TaskStatus = Literal["RUNNING", "GET RESULT", "SUCCESS", "FAILED", "KILLED"]
+StageKey = tuple[int, int]  # id and attempt
+
+_RDD_BLOCK = re.compile(r"rdd_(\d{1,18})_(\d{1,18})")
+
+
+class Metrics(TaskMetrics, gc=False):
+    """A task's metrics, or their sum over tasks. `block_reads` is Emberline only, and is not summed."""
+
+    deserialize_cpu_s: float = 0.0
+    shuffle_remote_to_disk_bytes: int = 0
+
+    @property
+    def shuffle_read_bytes(self) -> int:
+        return self.shuffle_local_bytes + self.shuffle_remote_bytes
+
+
+NO_METRICS = Metrics()
+
+
+class Tally(Struct):
+    """Tasks by outcome. A finished task whose output was lost counts again, as a failure."""
+
+    active: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    killed: int = 0
+
+
+class Task(Struct, gc=False):
+    """One attempt at one partition."""
+
+    id: int
+    stage_id: int
+    stage_attempt: int
+    index: int
+    partition: int
+    attempt: int
+    executor_id: str
+    host: str
+    locality: Locality
+    launched: float
+    speculative: bool = False
+    is_map: bool = False  # known once the task has ended
+    getting_result: float | None = None  # when the fetch of an indirect result began
+    finished: float | None = None
+    reason: EndReason | None = None  # None while it runs
+    metrics: Metrics = field(default_factory=lambda: NO_METRICS)  # NO_METRICS itself when none were reported
+    placement: Placement | None = None  # Emberline only
+    resubmitted: bool = False  # it succeeded, and then its map output was lost
+
+    @property
+    def succeeded(self) -> bool:
+        return isinstance(self.reason, Success)
+
+    @property
+    def status(self) -> TaskStatus:
+        if self.reason is None:
+            return "RUNNING" if self.getting_result is None else "GET RESULT"
+        return "SUCCESS" if self.succeeded else "KILLED" if isinstance(self.reason, TaskKilled) else "FAILED"
+
+    @property
+    def duration_s(self) -> float:
+        """From launch to finish; 0 while it runs."""
+        return 0.0 if self.finished is None else self.finished - self.launched
+
+    @property
+    def getting_result_s(self) -> float:
+        return 0.0 if self.finished is None or self.getting_result is None else self.finished - self.getting_result
+
+    @property
+    def scheduler_delay_s(self) -> float:
+        """The part of the duration that no other metric accounts for."""
+        metrics = self.metrics
+        explained = metrics.deserialize_s + metrics.run_s + metrics.result_serialize_s + self.getting_result_s
+        return max(0.0, self.duration_s - explained)
+
+
+class Stage(Struct):
+    """One attempt at a stage."""
+
+    id: int
+    attempt: int
+    name: str  # the call site: "collect at /app/job.py:15"
+    num_tasks: int
+    rdd_ids: tuple[int, ...] = ()  # the stage's last RDD comes first
+    parent_ids: tuple[int, ...] = ()
+    details: str = ""
+    shuffle_id: int | None = None  # the shuffle it writes, where the log says
+    status: StageStatus = "PENDING"
+    submitted: float | None = None
+    completed: float | None = None
+    first_launch: float | None = None
+    failure: str | None = None
+    pool: str = "default"
+    description: str | None = None
+    job_ids: list[int] = []
+    tasks: list[Task] = []  # in launch order
+    done_indices: set[int] = set()
+    tally: Tally = field(default_factory=Tally)
+    totals: Metrics = field(default_factory=Metrics)
+
+    @property
+    def key(self) -> StageKey:
+        return self.id, self.attempt
+
+
+class Job(Struct):
+    id: int
+    name: str  # that of its last stage
+    submitted: float
+    stage_ids: tuple[int, ...]  # skipped ones too
+    num_tasks: int
+    properties: dict[str, str] = {}  # only the group, description, tags, pool and call site
+    status: JobStatus = "RUNNING"
+    completed: float | None = None
+    error: str | None = None
+    ran_stages: list[StageKey] = []  # the attempts that were running while this job needed them
+    skipped_stage_ids: tuple[int, ...] = ()  # known once the job has ended
+    skipped_tasks: int = 0
+    tally: Tally = field(default_factory=Tally)
+
+    @property
+    def pool(self) -> str:
+        return self.properties.get("spark.scheduler.pool", "default")
+
+    @property
+    def group(self) -> str | None:
+        return self.properties.get("spark.jobGroup.id")
+
+    @property
+    def description(self) -> str | None:
+        return self.properties.get("spark.job.description")
+
+
+class Rdd(Struct):
+    id: int
+    name: str
+    num_partitions: int
+    parent_ids: tuple[int, ...] = ()
+    call_site: str = ""
+    scope: str = ""  # the operation that made it, where the log says
+    level: Level | None = None  # the last level at which it was seen persisted
+    persisted_from: float | None = None  # when it was first seen with a level
+    unpersisted: float | None = None  # cleared if it is persisted again
+
+
+class BlockEvent(Struct, gc=False):
+    """One change to a block on one executor. The sizes are what is held afterwards, so both 0 means gone.
+
+    `cause` is one of `BlockStatus.cause`, or "unpersisted" or "executor-lost". Real Spark logs neither cause nor time:
+    the cause is then inferred ("stored", "replica", "evicted", "removed"), and the time is the latest logged before.
+    """
+
+    time: float
+    executor_id: str
+    cause: str
+    memory_bytes: int
+    disk_bytes: int
+    size: int  # the block's size, even when this event drops it
+    evicted_by: str | None = None  # Emberline only
+    task_id: int | None = None  # Emberline only
+
+    @property
+    def held(self) -> bool:
+        return self.memory_bytes > 0 or self.disk_bytes > 0
+
+
+class Block(Struct):
+    name: str
+    history: list[BlockEvent] = []
+    holders: dict[str, BlockEvent] = {}  # by executor id: the latest event of each copy that exists now
+
+    @property
+    def rdd_partition(self) -> tuple[int, int] | None:
+        """The RDD's id and the partition; None for a broadcast or a task result."""
+        match = _RDD_BLOCK.fullmatch(self.name)
+        return (int(match[1]), int(match[2])) if match else None
+
+
+class Executor(Struct):
+    """An executor, or the driver (id "driver") where it has a block manager."""
+
+    id: str
+    host: str
+    added: float
+    cores: int = 0
+    port: int | None = None
+    rack: str | None = None  # Emberline only
+    max_memory_bytes: int = 0
+    removed: float | None = None
+    removed_reason: str | None = None
+    lost_blocks: tuple[str, ...] = ()  # the RDD blocks that it held when it went
+    lost_map_outputs: int = 0  # Emberline only
+    memory_bytes: int = 0
+    disk_bytes: int = 0
+    rdd_blocks: int = 0
+    task_s: float = 0.0
+    log_urls: dict[str, str] = {}
+    tally: Tally = field(default_factory=Tally)
+    totals: Metrics = field(default_factory=Metrics)
+
+
+class Application(Struct):
+    """Every dict is in order of first appearance."""
+
+    id: str = ""
+    name: str = ""
+    user: str = ""
+    attempt_id: str | None = None
+    spark_version: str = ""
+    emberline_version: str | None = None  # None for real Spark
+    started: float = 0.0
+    ended: float | None = None
+    last_time: float = 0.0  # of the latest event
+    environment: dict[str, dict[str, str]] = {}  # by section, such as "Spark Properties"; secrets are redacted
+    jobs: dict[int, Job] = {}
+    stages: dict[StageKey, Stage] = {}
+    tasks: dict[int, Task] = {}
+    rdds: dict[int, Rdd] = {}
+    blocks: dict[str, Block] = {}
+    executors: dict[str, Executor] = {}
+    exclusions: list[ExecutorExcluded] = []
+    host_mismatches: list[HostMismatch] = []  # Emberline only
+    trace: list[TraceStep] = []  # Emberline only
+    has_block_updates: bool = False
+    notes: list[str] = []  # sentences on what is missing: in progress, cut short, lines passed over
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return self.environment.get("Spark Properties", {})
+
+    @property
+    def is_emberline(self) -> bool:
+        return self.emberline_version is not None
+
+    def attempts(self, stage_id: int) -> list[Stage]:
+        """A stage's attempts, first to last; empty for an unknown id."""
+        found: list[Stage] = []
+        while stage := self.stages.get((stage_id, len(found))):
+            found.append(stage)
+        return found
+
+    def stages_of(self, job: Job) -> list[Stage]:
+        """Every attempt of every stage that the job names, by id."""
+        return [stage for stage_id in sorted(job.stage_ids) for stage in self.attempts(stage_id)]
+
+    def stage_of(self, task: Task) -> Stage:
+        return self.stages[task.stage_id, task.stage_attempt]
+
+    def rdd_blocks(self) -> Iterator[tuple[int, int, Block]]:
+        """The RDD's id, the partition and the block, for each RDD block ever reported."""
+        for block in self.blocks.values():
+            if place := block.rdd_partition:
+                yield *place, block
+
+    def pools(self) -> dict[str, list[Stage]]:
+        """The stage attempts submitted to each pool."""
+        pools: dict[str, list[Stage]] = {}
+        for stage in self.stages.values():
+            if stage.submitted is not None:
+                pools.setdefault(stage.pool, []).append(stage)
+        return pools
