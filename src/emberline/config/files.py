@@ -1,0 +1,116 @@
+"""Settings of how users' files are found, split and written. Hadoop's own keys go under `spark.hadoop.`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from emberline.config.parsers import boolean, choice, integer, size
+from emberline.config.setting import Setting, Settings
+
+HADOOP = "spark.hadoop."
+_INPUT = HADOOP + "mapreduce.input.fileinputformat."
+_OUTPUT = HADOOP + "mapreduce.output.fileoutputformat."
+_S3 = HADOOP + "fs.s3a."
+
+LOCAL_BLOCK_SIZE = Setting(
+    HADOOP + "fs.local.block.size", size(minimum=1), 32 << 20, "Largest split of a local file.", shown="32m"
+)
+REMOTE_BLOCK_SIZE = Setting(
+    _S3 + "block.size", size(minimum=1), 32 << 20, "Largest split of a remote file.", shown="32m"
+)
+SPLIT_MIN_SIZE = Setting(_INPUT + "split.minsize", size(), 1, "Smallest split of a file.")
+SPLIT_MAX_SIZE: Setting[int | None] = Setting(
+    _INPUT + "split.maxsize", size(minimum=1), None, "Largest split in `newAPIHadoopFile` and `newAPIHadoopRDD`."
+)
+RECURSIVE = Setting(_INPUT + "input.dir.recursive", boolean, False, "Read the folders inside an input folder, too.")
+IGNORE_SUBFOLDERS = Setting(
+    _INPUT + "input.dir.nonrecursive.ignore.subdirs", boolean, False, "Pass over the folders inside an input folder."
+)
+IGNORE_EMPTY_SPLITS = Setting("spark.hadoopRDD.ignoreEmptySplits", boolean, True, "Give an empty file no partition.")
+IGNORE_MISSING = Setting(
+    "spark.files.ignoreMissingFiles", boolean, False, "Treat an input that is not there as empty, with a warning."
+)
+IGNORE_CORRUPT = Setting(
+    "spark.files.ignoreCorruptFiles",
+    boolean,
+    False,
+    "Keep what a damaged input gave before the damage, with a warning.",
+)
+MAX_PARTITION_BYTES = Setting(
+    "spark.files.maxPartitionBytes",
+    size(minimum=1),
+    128 << 20,
+    "Size at which `binaryFiles` ends a partition.",
+    shown="128m",
+)
+OPEN_COST = Setting(
+    "spark.files.openCostInBytes",
+    size(),
+    4 << 20,
+    "What `binaryFiles` adds to each file's size when it groups them.",
+    shown="4m",
+)
+
+VALIDATE_OUTPUT = Setting(
+    HADOOP + "validateOutputSpecs",
+    boolean,
+    True,
+    "Refuse to save to an existing folder. If off, parts are overwritten.",
+)
+MARK_SUCCESS = Setting(
+    HADOOP + "mapreduce.fileoutputcommitter.marksuccessfuljobs", boolean, True, "Write `_SUCCESS` with each output."
+)
+COMPRESS_OUTPUT = Setting(_OUTPUT + "compress", boolean, False, "Compress outputs that name no codec of their own.")
+OUTPUT_CODEC = Setting(
+    _OUTPUT + "compress.codec", str, "org.apache.hadoop.io.compress.DefaultCodec", "The codec of such outputs."
+)
+OUTPUT_COMPRESSION_TYPE = Setting(
+    _OUTPUT + "compress.type",
+    choice("NONE", "RECORD", "BLOCK"),
+    "RECORD",
+    "What such a SequenceFile compresses at once.",
+)
+SEQUENCE_BLOCK_SIZE = Setting(
+    HADOOP + "io.seqfile.compress.blocksize", integer(1), 1_000_000, "Bytes in a SequenceFile's block, uncompressed."
+)
+COMPRESS_CHECKPOINTS = Setting("spark.checkpoint.compress", boolean, True, "Compress reliable checkpoints.")
+
+S3_ENDPOINT: Setting[str | None] = Setting(_S3 + "endpoint", str, None, "URL or host of the S3 service.", shown="AWS")
+S3_REGION: Setting[str | None] = Setting(_S3 + "endpoint.region", str, None, "Region of the S3 service.")
+S3_ACCESS_KEY: Setting[str | None] = Setting(
+    _S3 + "access.key", str, None, "S3 access key.", shown="AWS's usual sources"
+)
+S3_SECRET_KEY: Setting[str | None] = Setting(
+    _S3 + "secret.key", str, None, "S3 secret key.", shown="AWS's usual sources"
+)
+S3_SESSION_TOKEN: Setting[str | None] = Setting(_S3 + "session.token", str, None, "Token of temporary S3 credentials.")
+S3_CREDENTIALS_PROVIDER = Setting(
+    _S3 + "aws.credentials.provider", str, "", "A class name with `Anonymous` in it reads public buckets unsigned."
+)
+S3_PATH_STYLE = Setting(_S3 + "path.style.access", boolean, False, "Put the bucket in the URL's path, not in its host.")
+S3_TLS = Setting(_S3 + "connection.ssl.enabled", boolean, True, "Use HTTPS for an endpoint that names no scheme.")
+
+_OLD_HADOOP_NAMES = {
+    "mapred.input.dir": "mapreduce.input.fileinputformat.inputdir",
+    "mapred.input.dir.recursive": "mapreduce.input.fileinputformat.input.dir.recursive",
+    "mapred.min.split.size": "mapreduce.input.fileinputformat.split.minsize",
+    "mapred.max.split.size": "mapreduce.input.fileinputformat.split.maxsize",
+    "mapred.output.dir": "mapreduce.output.fileoutputformat.outputdir",
+    "mapred.output.compress": "mapreduce.output.fileoutputformat.compress",
+    "mapred.output.compression.codec": "mapreduce.output.fileoutputformat.compress.codec",
+    "mapred.output.compression.type": "mapreduce.output.fileoutputformat.compress.type",
+    "mapred.output.key.class": "mapreduce.job.output.key.class",
+    "mapred.output.value.class": "mapreduce.job.output.value.class",
+    "mapred.textoutputformat.separator": "mapreduce.output.textoutputformat.separator",
+    "mapreduce.outputformat.class": "mapreduce.job.outputformat.class",
+    "key.value.separator.in.input.line": "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+}
+
+
+def file_settings(settings: Settings, conf: Mapping[str, object] | None = None) -> Settings:
+    """The settings that bear on files, with one call's Hadoop `conf` laid over them and Hadoop's old names updated."""
+    values = {key: value for key, value in settings.raw.items() if key.startswith(("spark.files.", "spark.hadoopRDD."))}
+    shared = {key.removeprefix(HADOOP): value for key, value in settings.raw.items() if key.startswith(HADOOP)}
+    for key, value in (*shared.items(), *(conf or {}).items()):
+        values[HADOOP + _OLD_HADOOP_NAMES.get(key, key)] = str(value)
+    return Settings(values)

@@ -1,0 +1,51 @@
+"""One file being written, with errors that name it."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from emberline.errors import Py4JJavaError
+from emberline.formats.filesystem import FileSystem
+
+
+class OutputError(Py4JJavaError):
+    """An output could not be written."""
+
+
+@contextmanager
+def writing(destination: str) -> Iterator[None]:
+    """Turns the file system's errors into ones that name what the user asked for, not a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause = f"the disk is full ({error.strerror}). Free some space, or write to another disk"
+        else:
+            cause = error.strerror or str(error)
+        raise OutputError(f"Cannot write {destination}: {cause}.") from error
+
+
+def write_file(fs: FileSystem, path: str, pieces: Iterable[bytes], destination: str) -> int:
+    """Writes `pieces` to `path` and returns their size. On any failure the file is removed.
+
+    Making the pieces runs the user's code, whose own OSErrors must not be blamed on the output.
+    """
+    with writing(destination):
+        file = fs.create(path)
+    size = 0
+    try:
+        for piece in pieces:
+            with writing(destination):
+                file.write(piece)
+            size += len(piece)
+        with writing(destination):
+            file.close()
+    except BaseException:
+        with suppress(OSError):
+            file.close()
+        with suppress(OSError):
+            fs.remove(path)
+        raise
+    return size
