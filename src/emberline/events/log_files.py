@@ -1,0 +1,70 @@
+"""The files of one event log, named as Spark's History Server expects."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from emberline.config import event_log as config
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
+from emberline.events.codecs import Writer
+from emberline.events.redaction import redact_urls
+
+_IN_PROGRESS = ".inprogress"
+
+
+class LogFiles:
+    """Takes whole lines. The log is marked in progress until `close`. `path` is where the finished log lies."""
+
+    def __init__(self, settings: Settings, app_id: str) -> None:
+        codec = settings[config.CODEC]
+        self._codec = codec if settings[config.COMPRESS] and codec != "none" else None
+        self._max_bytes = settings[config.MAX_FILE_SIZE] if settings[config.ROLLING] else None
+        self._name = "".join(char if char.isalnum() or char in "-_" else "_" for char in app_id)
+        self._file_name = self._name + (f".{self._codec}" if self._codec else "")
+        self._index = self._file_bytes = 0
+        overwrite = settings[config.OVERWRITE]
+        try:
+            self._begin(settings[config.DIR], overwrite)
+        except (OSError, ValueError, ImportError) as error:
+            problem = redact_urls(f"{settings[config.DIR]}: {error}")
+            raise SettingError(f"No event log can be written in {problem}. Check {config.DIR.key}.") from error
+
+    def _begin(self, url: str, overwrite: bool) -> None:
+        from fsspec.core import url_to_fs
+
+        self._fs: Any
+        self._fs, folder = url_to_fs(url)
+        is_rolling = self._max_bytes is not None
+        self.path = f"{folder.rstrip('/')}/" + (f"eventlog_v2_{self._name}" if is_rolling else self._file_name)
+        self._marked = f"{self.path}/appstatus_{self._name}" if is_rolling else self.path
+        for earlier in filter(self._fs.exists, (self.path, self.path + _IN_PROGRESS)):
+            if not overwrite:
+                raise FileExistsError(f"{earlier} exists, and {config.OVERWRITE.key} is off")
+            self._fs.rm(earlier, recursive=True)
+        self._fs.makedirs(self.path if is_rolling else folder, exist_ok=True)
+        if is_rolling:
+            self._fs.touch(self._marked + _IN_PROGRESS)
+            self._open_next()
+        else:
+            self._writer = Writer(self._fs.open(self._marked + _IN_PROGRESS, "wb"), self._codec)
+
+    def _open_next(self) -> None:
+        self._index += 1
+        self._file_bytes = 0
+        self._writer = Writer(self._fs.open(f"{self.path}/events_{self._index}_{self._file_name}", "wb"), self._codec)
+
+    def write(self, lines: bytes) -> None:
+        if self._max_bytes is not None and self._file_bytes and self._file_bytes + len(lines) > self._max_bytes:
+            self._writer.close()
+            self._open_next()
+        self._writer.write(lines)
+        self._file_bytes += len(lines)
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def close(self, *, complete: bool) -> None:
+        self._writer.close()
+        if complete:
+            self._fs.mv(self._marked + _IN_PROGRESS, self._marked)
