@@ -1,0 +1,21 @@
+"""The one error for whatever part of Spark is not Spark Core."""
+
+from emberline.errors.engine import UnsupportedError
+
+_SCOPE = (
+    "Emberline runs Spark Core (RDD programs) with no JVM, and has no DataFrames, SQL, MLlib or streaming. "
+    "Use the RDD API for this step, or run the program on PySpark."
+)
+
+
+def outside_core(what: str, kind: type[UnsupportedError] = UnsupportedError) -> UnsupportedError:
+    """The error to raise when a program touches `what`, such as `RDD.toDF`."""
+    return kind(f"{what} is not supported. {_SCOPE}")
+
+
+class UnsupportedImportError(UnsupportedError, ModuleNotFoundError):
+    """Also an ImportError, so that a library's optional import falls back as it should."""
+
+
+class UnsupportedAttributeError(UnsupportedError, AttributeError):
+    """Also an AttributeError, so that `hasattr` answers no."""
