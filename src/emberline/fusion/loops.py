@@ -1,0 +1,42 @@
+"""Compiles loops, keeps them by shape, and binds them to a task's functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from emberline.fusion.generate import TOOLS, Calls, LoopSource, Shape
+from emberline.fusion.steps import Function
+from emberline.fusion.tracebacks import LOOP_FILE
+from emberline.fusion.writer import Writer
+
+TOOL_DEFAULTS = tuple(TOOLS.values())
+
+
+class Loop(NamedTuple):
+    """Run it as `function(piece, pace, sink, bound)`."""
+
+    function: Callable[..., Iterator[Any]]
+    bound: tuple[Any, ...]
+    columns: int
+    source: Callable[[], str]
+
+
+def calling_loop(shape: Shape, functions: tuple[Function, ...]) -> Loop:
+    function, columns, source = _compile(shape, len(functions))
+    return Loop(function, functions, columns, source)
+
+
+def only_function(module: CodeType) -> CodeType:
+    [code] = [constant for constant in module.co_consts if isinstance(constant, CodeType)]
+    return code
+
+
+@lru_cache(maxsize=512)
+def _compile(shape: Shape, functions: int) -> tuple[FunctionType, int, Callable[[], str]]:
+    source = LoopSource(shape, Calls(Writer(), functions))
+    text = source.text
+    code = only_function(compile(text, LOOP_FILE, "exec"))
+    return FunctionType(code, {}, argdefs=TOOL_DEFAULTS), source.columns, lambda: text

@@ -1,0 +1,74 @@
+"""The text of a loop while it is being written, and the symbolic values that flow through it.
+
+A value is the name of a local variable, or a `Pack`: a tuple that exists only as its parts. A pack is built when
+something needs the object, and at most once on any path, so user code cannot tell it from a tuple made up front.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Pack:
+    __slots__ = ("parts",)
+
+    def __init__(self, *parts: Value) -> None:
+        self.parts = parts
+
+
+Value = str | Pack
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.read: set[str] = set()
+        """The variables that something has used. A source column that is not here is never touched."""
+        self._built: dict[Pack, str] = {}
+        self._depth = 0
+        self._names = 0
+
+    def fresh(self, hint: str = "v") -> str:
+        self._names += 1
+        return f"_{hint}_{self._names}"
+
+    def line(self, *lines: str) -> None:
+        self.lines += ["    " * self._depth + line for line in lines]
+
+    def open(self, header: str) -> None:
+        """Starts a block that lasts as long as the enclosing `block`."""
+        self.line(header)
+        self._depth += 1
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        depth, built = self._depth, dict(self._built)
+        self.open(header)
+        yield
+        self._depth, self._built = depth, built
+
+    def assign(self, expression: str, hint: str = "v") -> str:
+        name = self.fresh(hint)
+        self.line(f"{name} = {expression}")
+        return name
+
+    def name(self, value: Value) -> str:
+        """The variable that holds `value`, after building it if need be."""
+        if isinstance(value, str):
+            self.read.add(value)
+            return value
+        if value not in self._built:
+            self._built[value] = self.assign(self.last_use(value), "tuple")
+        return self._built[value]
+
+    def last_use(self, value: Value) -> str:
+        """An expression for a value that nothing will ask for again."""
+        if isinstance(value, str) or value in self._built:
+            return self.name(value)
+        return f"({', '.join(map(self.name, value.parts))},)"
+
+    def item(self, value: Value, index: int) -> Value:
+        if isinstance(value, Pack) and -len(value.parts) <= index < len(value.parts):
+            return value.parts[index]
+        return self.assign(f"{self.name(value)}[{index}]")
