@@ -1,0 +1,100 @@
+"""Chunks as the cache holds them: as cheap to read again as they can be, with no task able to change them.
+
+Each column takes the first form that fits. Numbers are packed into arrays. Other deeply immutable values stay as live
+objects. Flat lists, sets and dicts stay live too, and every reader gets shallow copies. The rest is encoded.
+"""
+
+from __future__ import annotations
+
+import struct
+import sys
+from array import array
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from emberline.records import codec
+from emberline.records.chunks import Chunk, Rows
+from emberline.records.groups import ResultIterable
+from emberline.records.shapes import immutable_size, only_type, transpose
+
+_COPIERS: dict[type | None, Callable[[Any], Any]] = {
+    list: list.copy,
+    dict: dict.copy,
+    set: set.copy,
+    ResultIterable: ResultIterable,
+}
+_TYPE_CODES: dict[type | None, str] = {int: "q", float: "d"}
+_MAX_DEPTH = 8
+
+
+class Frozen(NamedTuple):
+    """`thaw()` gives records that are safe to hand to a task; `size` is the memory held, in bytes."""
+
+    thaw: Callable[[], Chunk]
+    size: int
+    count: int  # type: ignore[assignment]
+    data: bytes | None = None
+
+    def encoded(self) -> bytes:
+        return codec.dumps(self.thaw()) if self.data is None else self.data
+
+
+def freeze(chunk: Chunk) -> Frozen:
+    return _keep_live(chunk, 0) or _keep_encoded(chunk)
+
+
+def from_encoded(data: bytes) -> Frozen:
+    return freeze(codec.loads(data))
+
+
+def _keep_live(column: Chunk, depth: int) -> Frozen | None:
+    if isinstance(column, range | array) or not column:
+        return _shared(column, sys.getsizeof(column))
+    kind = only_type(column)
+    if kind in _TYPE_CODES and (packed := _packed(column, _TYPE_CODES[kind])):
+        return _shared(packed, sys.getsizeof(packed))
+    if kind is tuple and depth < _MAX_DEPTH and (columns := transpose(column)):
+        parts = [_keep_live(part, depth + 1) or _keep_encoded(part) for part in columns]
+        return Frozen(partial(_thaw_rows, parts), sum(part.size for part in parts), len(column))
+    if kind in _COPIERS:
+        return _keep_copies(column, _COPIERS[kind], kind is dict)
+    size = immutable_size(column)
+    return None if size is None else _shared(tuple(column), size)
+
+
+def _keep_copies(column: Chunk, copy: Callable[[Any], Any], are_dicts: bool) -> Frozen | None:
+    size = immutable_size(list(chain.from_iterable(map(dict.values, column) if are_dicts else column)))
+    if size is None:
+        return None
+    if are_dicts:
+        # By identity: the keys are mostly the same few objects, and equal keys need not be of one type.
+        keys = list(chain.from_iterable(column))
+        key_size = immutable_size(list(dict(zip(map(id, keys), keys, strict=True)).values()))
+        if key_size is None:
+            return None
+        size += key_size
+    kept = tuple(map(copy, column))
+    size += len(kept) * (8 + sys.getsizeof(kept[-1]))
+    return Frozen(lambda: list(map(copy, kept)), size, len(kept))
+
+
+def _keep_encoded(column: Chunk) -> Frozen:
+    data = codec.dumps(column)
+    return Frozen(partial(codec.loads, data), len(data), len(column), data)
+
+
+def _shared(column: Chunk, size: int) -> Frozen:
+    return Frozen(lambda: column, size, len(column))
+
+
+def _thaw_rows(parts: list[Frozen]) -> Rows:
+    return Rows(*[part.thaw() for part in parts])
+
+
+def _packed(numbers: Chunk, code: str) -> Chunk | None:
+    try:
+        return array(code, struct.pack(f"{len(numbers)}{code}", *numbers))  # twice as fast as array(code, numbers)
+    except struct.error:
+        return None
