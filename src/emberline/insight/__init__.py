@@ -1,1 +1,7 @@
-"""What can be learned from events: status, findings, reasons, traces and predictions."""
+"""Reads what an application did, from its log or its live events, and explains it."""
+
+from emberline.insight.log_source import LogError
+from emberline.insight.reader import load
+from emberline.insight.records import Application
+
+__all__ = ["Application", "LogError", "load"]

@@ -14,7 +14,16 @@ from typing import Literal
 from msgspec import Struct, field
 
 from emberline.events.types import ExecutorExcluded, HostMismatch, TraceStep
-from emberline.events.values import EndReason, Level, Locality, Placement, Success, TaskKilled, TaskMetrics
+from emberline.events.values import (
+    CommitDenied,
+    EndReason,
+    Level,
+    Locality,
+    Placement,
+    Success,
+    TaskKilled,
+    TaskMetrics,
+)
 
 JobStatus = Literal["RUNNING", "SUCCEEDED", "FAILED"]
 StageStatus = Literal["PENDING", "ACTIVE", "COMPLETE", "FAILED", "SKIPPED"]
@@ -77,7 +86,9 @@ class Task(Struct, gc=False):
     def status(self) -> TaskStatus:
         if self.reason is None:
             return "RUNNING" if self.getting_result is None else "GET RESULT"
-        return "SUCCESS" if self.succeeded else "KILLED" if isinstance(self.reason, TaskKilled) else "FAILED"
+        if isinstance(self.reason, Success):
+            return "SUCCESS"
+        return "KILLED" if isinstance(self.reason, (TaskKilled, CommitDenied)) else "FAILED"
 
     @property
     def duration_s(self) -> float:
@@ -229,13 +240,14 @@ class Application(Struct):
     user: str = ""
     attempt_id: str | None = None
     spark_version: str = ""
-    emberline_version: str | None = None  # None for real Spark
+    is_emberline: bool = False  # False for real Spark
     started: float = 0.0
-    ended: float | None = None
+    ended: float | None = None  # None while in progress, or if the driver died
     last_time: float = 0.0  # of the latest event
     environment: dict[str, dict[str, str]] = {}  # by section, such as "Spark Properties"; secrets are redacted
     jobs: dict[int, Job] = {}
     stages: dict[StageKey, Stage] = {}
+    stages_by_id: dict[int, list[Stage]] = {}
     tasks: dict[int, Task] = {}
     rdds: dict[int, Rdd] = {}
     blocks: dict[str, Block] = {}
@@ -244,22 +256,16 @@ class Application(Struct):
     host_mismatches: list[HostMismatch] = []  # Emberline only
     trace: list[TraceStep] = []  # Emberline only
     has_block_updates: bool = False
+    cut_short: bool = False  # the log stops inside an event, or is damaged from some point on
     notes: list[str] = []  # sentences on what is missing: in progress, cut short, lines passed over
 
     @property
     def properties(self) -> dict[str, str]:
         return self.environment.get("Spark Properties", {})
 
-    @property
-    def is_emberline(self) -> bool:
-        return self.emberline_version is not None
-
     def attempts(self, stage_id: int) -> list[Stage]:
         """A stage's attempts, first to last; empty for an unknown id."""
-        found: list[Stage] = []
-        while stage := self.stages.get((stage_id, len(found))):
-            found.append(stage)
-        return found
+        return self.stages_by_id.get(stage_id, [])
 
     def stages_of(self, job: Job) -> list[Stage]:
         """Every attempt of every stage that the job names, by id."""

@@ -1,0 +1,176 @@
+"""Streams an event log into the status store.
+
+Whatever can be read is read, and `Application.notes` says what could not. Only two things are refused: what is not an
+event log, which the first line shows, and what passes a limit below.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+
+from emberline.config.parsers import size
+from emberline.errors import DamagedDataError
+from emberline.events.redaction import redact_urls
+from emberline.insight.log_source import LogError, LogSource, Part, unpack
+from emberline.insight.records import Application
+from emberline.insight.store import BadLineError, StatusStore, is_unread_event
+
+LIMIT_VARIABLE = "EMBERLINE_MAX_LOG_SIZE"
+MAX_UNPACKED_BYTES = 16 * 1024**3
+MAX_RATIO = 1000  # of unpacked to stored size; real logs stay under 100
+RATIO_FLOOR_BYTES = 128 * 1024**2
+MAX_LINE_BYTES = 64 * 1024**2
+MAX_JUNK_LINES = 10_000  # blank or unreadable lines, beyond two for each event
+
+_HEADER_EVENTS = 200  # an application's start comes within the first few
+
+
+def load(path: str | os.PathLike[str]) -> Application:
+    """Reads the log at a path or fsspec URL: a file, a rolling log's folder, or a gzip or zip of either."""
+    return _read(path, header_only=False)
+
+
+def load_header(path: str | os.PathLike[str]) -> Application:
+    """Reads only as far as the application's start, which is enough to list it."""
+    return _read(path, header_only=True)
+
+
+def _read(path: str | os.PathLike[str], *, header_only: bool) -> Application:
+    shown = redact_urls(os.fspath(path))
+    try:
+        with closing(LogSource(path)) as source:
+            return _Replay(source).run(header_only=header_only)
+    except FileNotFoundError:
+        raise LogError(f"{shown} does not exist. Logs are written to spark.eventLog.dir.") from None
+    except OSError as error:
+        raise LogError(f"{shown} cannot be read: {redact_urls(error.strerror or str(error))}.") from error
+
+
+class _Replay:
+    def __init__(self, source: LogSource) -> None:
+        self._source = source
+        self._store = StatusStore()
+        self._app = self._store.app
+        self._limit = _unpacked_limit(source.stored_bytes)
+        self._unpacked_bytes = self._good_lines = self._bad_lines = self._blank_lines = 0
+        self._first_fault = ""
+        self._stop_reason = ""
+
+    def run(self, *, header_only: bool) -> Application:
+        for part in self._source.parts:
+            for number, (line, is_whole) in enumerate(self._lines(part), 1):
+                if line and not line.isspace():
+                    self._take(line, is_whole, part, number)
+                else:
+                    self._blank_lines += 1
+                    self._check_junk()
+                if header_only and (self._app.started or self._good_lines > _HEADER_EVENTS):
+                    return self._finish()
+        return self._finish()
+
+    def _lines(self, part: Part) -> Iterator[tuple[bytes, bool]]:
+        """Each line, and whether a line end closed it."""
+        pending = bytearray()
+        overlong = False  # inside an event that is too long to hold, and of no use anyway
+        for piece in self._pieces(part):
+            *whole, rest = piece.split(b"\n")
+            if whole:
+                whole[0] = bytes(pending) + (b"" if overlong else whole[0])
+                pending, overlong = bytearray(), False
+                for line in whole:
+                    yield line, True
+            if not overlong:
+                pending += rest
+            if len(pending) > MAX_LINE_BYTES:
+                if not is_unread_event(bytes(pending[:256])):
+                    raise LogError(f"{self._source.shown} has a line of over {MAX_LINE_BYTES >> 20} MiB, the limit.")
+                pending, overlong = pending[:256], True
+        if pending:
+            yield bytes(pending), False
+
+    def _pieces(self, part: Part) -> Iterator[bytes]:
+        try:
+            with part.open() as file:
+                for piece in unpack(file):
+                    if not self._unpacked_bytes:
+                        self._check_start(piece)
+                    self._unpacked_bytes += len(piece)
+                    if self._unpacked_bytes > self._limit:
+                        raise LogError(
+                            f"{self._source.shown} unpacks to more than {self._limit >> 20:,} MiB, the limit for "
+                            f"a log of its size. If you trust it, set {LIMIT_VARIABLE} to a size such as 50g."
+                        )
+                    yield piece
+        except EOFError:
+            self._stop_reason = f"{part.name} is cut short inside a compressed block"
+        except DamagedDataError as error:
+            self._stop_reason = f"{part.name} cannot be read to its end ({str(error).rstrip('.')})"
+
+    def _check_start(self, piece: bytes) -> None:
+        start = piece[:4096].lstrip()
+        if start[257:262] == b"ustar":
+            raise self._not_a_log("it is a tar archive", "Unpack it first.")
+        if start.startswith((b"[", b"{\n", b"{\r")):
+            raise self._not_a_log("a log has one whole JSON object on each line", "`jq -c` restores a reformatted log.")
+        if start and not start.startswith(b"{"):
+            raise self._not_a_log(f"it starts with {start[:24].decode(errors='replace')!r}")
+
+    def _take(self, line: bytes, is_whole: bool, part: Part, number: int) -> None:
+        try:
+            self._store.feed(line)
+        except BadLineError as error:
+            if not self._good_lines and is_whole:
+                raise self._not_a_log(f"line {number} is not an event ({error})") from None
+            if is_whole:
+                self._bad_lines += 1
+                self._first_fault = self._first_fault or f"line {number} of {part.name}: {error}"
+                self._check_junk()
+            elif self._good_lines or line.startswith(b'{"Event"'):
+                self._stop_reason = self._stop_reason or f"{part.name} is cut short inside line {number}"
+        else:
+            self._good_lines += 1
+            if not is_whole and not line.rstrip().endswith(b"}"):  # a kind that is passed over unparsed
+                self._stop_reason = self._stop_reason or f"{part.name} is cut short inside line {number}"
+
+    def _check_junk(self) -> None:
+        if self._bad_lines + self._blank_lines > MAX_JUNK_LINES + 2 * self._good_lines:
+            raise self._not_a_log(f"over {MAX_JUNK_LINES:,} of its lines are not events")
+
+    def _not_a_log(self, why: str, remedy: str = "Name a file or folder from spark.eventLog.dir.") -> LogError:
+        return LogError(f"{self._source.shown} is not a Spark event log: {why}. {remedy}")
+
+    def _finish(self) -> Application:
+        app = self._app
+        if not self._store.events_read:
+            if self._stop_reason:
+                raise LogError(f"{self._source.shown} holds no whole event: {self._stop_reason}. Copy it again.")
+            if not self._unpacked_bytes:
+                raise LogError(f"{self._source.shown} is empty. If its application is running, try again shortly.")
+            raise self._not_a_log("it holds none of Spark's events")
+        app.notes += self._source.notes
+        if self._stop_reason:
+            app.cut_short = True
+            app.notes.append(f"The log is incomplete: {self._stop_reason}. The events before that were read.")
+        if self._bad_lines:
+            count = f"{self._bad_lines:,} damaged line{'s were' if self._bad_lines > 1 else ' was'}"
+            app.notes.append(f"{count} passed over, so figures may be too low. The first is {self._first_fault}.")
+        if not app.started:
+            app.notes.append("The log lacks the application's start. If it is one file of several, name their folder.")
+            app.started = min((task.launched for task in app.tasks.values()), default=app.last_time)
+        if app.ended is None:
+            app.notes.append("The log has no end: the application is still in progress, or its driver died.")
+        app.id = app.id or app.properties.get("spark.app.id") or self._source.parts[0].name.partition(".")[0]
+        return app
+
+
+def _unpacked_limit(stored_bytes: int) -> int:
+    text = os.environ.get(LIMIT_VARIABLE)
+    if not text:
+        by_ratio = max(RATIO_FLOOR_BYTES, MAX_RATIO * stored_bytes)
+        return min(MAX_UNPACKED_BYTES, by_ratio) if stored_bytes else MAX_UNPACKED_BYTES
+    try:
+        return size()(text)
+    except ValueError as error:
+        raise LogError(f"{LIMIT_VARIABLE} cannot be {text!r}: {error}.") from None

@@ -1,0 +1,372 @@
+"""The status store: folds lines of Spark's event log format into an `Application`.
+
+A log and a running application feed it the same lines, so both are shown alike. It never assumes that it saw the
+event before: a task may end without having started, or in a stage that no job named. Counts follow the rules of
+Spark's own listener, which the REST API has to match. It is not thread-safe; one thread feeds and reads it.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from emberline.config.event_log import REDACTION_REGEX
+from emberline.events import types
+from emberline.events.redaction import redact_properties, redact_settings, redact_urls
+from emberline.events.spark_json import FORMAT_VERSION, to_spark
+from emberline.events.values import Level, Resubmitted
+from emberline.insight import schema, task_fields
+from emberline.insight.block_ledger import BlockLedger
+from emberline.insight.records import Application, Executor, Job, Rdd, Stage, Tally, Task
+
+_EVENT_NAME = re.compile(rb'\{"Event":"([\w.$]{1,200})"')
+_NAME_DECODER = msgspec.json.Decoder(schema.Named)
+_JOB_PROPERTIES = ("spark.scheduler.pool", "spark.jobGroup.id", "spark.job.description", "spark.job.tags")
+_CALL_SITE = "callSite.short"
+_EXCLUSION = "org.apache.spark.scheduler.SparkListenerExecutor"
+
+
+class BadLineError(ValueError):
+    """A line is not an event, or lacks what its kind of event must have. The store is unchanged."""
+
+
+class StatusStore:
+    def __init__(self, redaction_regex: str = REDACTION_REGEX.default) -> None:
+        self.app = Application()
+        self.events_read = 0  # of the kinds that the store knows
+        self._redaction_regex = redaction_regex
+        self._blocks = BlockLedger(self.app)
+        self._running_jobs: dict[int, Job] = {}
+
+    def feed_event(self, event: types.Event) -> None:
+        for line in to_spark(event, self._redaction_regex):
+            try:
+                self.feed(msgspec.json.encode(line))
+            except UnicodeEncodeError:  # a file name that is not UTF-8, say
+                self.feed(json.dumps(line).encode())
+
+    def feed(self, line: bytes) -> None:
+        """Takes one line, and passes over kinds of event that it does not know."""
+        try:
+            decoded = _decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            decoded = _decode_mended(line)
+        if decoded:
+            handle, event = decoded
+            handle(self, event)
+            self.events_read += 1
+
+    def _time(self, line: schema.Line, millis: int | None = None) -> float:
+        """When the event happened, as exactly as the line says; failing that, the latest time seen."""
+        time = line.emberline.time or (millis / 1e3 if millis and millis > 0 else self.app.last_time)
+        if time > self.app.last_time:
+            self.app.last_time = time
+        return time
+
+    # The application and its executors
+
+    def _log_start(self, line: schema.LogStart) -> None:
+        self.app.spark_version = line.spark_version
+        self.app.is_emberline = line.emberline.format is not None
+        if (line.emberline.format or 0) > FORMAT_VERSION:
+            self.app.notes.append("A newer Emberline wrote this log, so parts may be misread. Upgrade to be sure.")
+
+    def _application_start(self, line: schema.ApplicationStart) -> None:
+        app = self.app
+        app.id, app.name, app.user = line.app_id or "", line.app_name or "", line.user or ""
+        app.attempt_id = line.app_attempt_id
+        app.started = self._time(line, line.timestamp)
+
+    def _application_end(self, line: schema.ApplicationEnd) -> None:
+        self.app.ended = self._time(line, line.timestamp)
+
+    def _environment(self, line: schema.EnvironmentUpdate) -> None:
+        for field in msgspec.structs.fields(line):
+            if field.name != "emberline":
+                section = _strings(getattr(line, field.name))
+                self.app.environment[field.encode_name] = redact_settings(section, self._redaction_regex)
+
+    def _executor(self, executor_id: str, host: str, time: float) -> Executor:
+        executor = self.app.executors.get(executor_id)
+        if executor is None:
+            executor = self.app.executors[executor_id] = Executor(executor_id, host, time)
+        return executor
+
+    def _executor_added(self, line: schema.ExecutorAdded) -> None:
+        info = line.executor_info
+        executor = self._executor(line.executor_id, info.host, self._time(line, line.timestamp))
+        executor.host, executor.cores, executor.rack = info.host, info.total_cores, line.emberline.rack
+        executor.log_urls = {name: redact_urls(url) for name, url in info.log_urls.items()}
+        executor.removed = executor.removed_reason = None
+
+    def _block_manager_added(self, line: schema.BlockManagerAdded) -> None:
+        manager = line.block_manager_id
+        executor = self._executor(manager.executor_id, manager.host, self._time(line, line.timestamp))
+        executor.port, executor.max_memory_bytes = manager.port, line.maximum_memory
+
+    def _executor_removed(self, line: schema.ExecutorRemoved) -> None:
+        time = self._time(line, line.timestamp)
+        executor = self.app.executors.get(line.executor_id)
+        if executor and executor.removed is None:
+            executor.removed, executor.removed_reason = time, task_fields.message(line.removed_reason)
+            executor.lost_blocks = self._blocks.lose(executor, time)
+            executor.lost_map_outputs = line.emberline.lost_map_outputs
+
+    def _executor_excluded(self, line: schema.ExecutorExcluded) -> None:
+        stage = None if line.stage_id is None else (line.stage_id, line.stage_attempt_id)
+        exclusion = types.ExecutorExcluded(line.time / 1e3, line.executor_id, line.task_failures, stage)
+        if exclusion not in self.app.exclusions[-1:]:  # Spark 3 logs each under its old name too
+            self.app.exclusions.append(exclusion)
+
+    def _host_mismatch(self, line: schema.OwnLine[types.HostMismatch]) -> None:
+        self.app.host_mismatches.append(line.emberline)
+
+    def _trace_step(self, line: schema.OwnLine[types.TraceStep]) -> None:
+        self.app.trace.append(line.emberline)
+
+    # Storage
+
+    def _block_updated(self, line: schema.BlockUpdated) -> None:
+        manager, time = line.block_updated_info.block_manager_id, self._time(line)
+        executor = self._executor(manager.executor_id, manager.host, time)
+        if executor.removed is None:
+            self._blocks.update(line, executor, time)
+
+    def _block_did_not_fit(self, line: schema.Line) -> None:
+        self._blocks.did_not_fit(line.emberline, self._time(line))
+
+    def _unpersist(self, line: schema.UnpersistRdd) -> None:
+        time = self._time(line)
+        self._blocks.unpersist(line.rdd_id, time)
+        if rdd := self.app.rdds.get(line.rdd_id):
+            rdd.unpersisted = time
+
+    def _describe_rdd(self, info: schema.RddInfo, time: float) -> None:
+        rdd = self.app.rdds.get(info.rdd_id)
+        if rdd is None:
+            rdd = Rdd(info.rdd_id, "", info.number_of_partitions, info.parent_ids, info.callsite or "")
+            rdd.scope = _scope_name(info.scope)
+            self.app.rdds[rdd.id] = rdd
+        rdd.name = redact_urls(info.name or "")
+        level = info.storage_level
+        if level.use_memory or level.use_disk:
+            rdd.level, rdd.unpersisted = Level(*msgspec.structs.astuple(level)), None
+            rdd.persisted_from = rdd.persisted_from or time
+
+    # Jobs and stages
+
+    def _stage(self, stage_id: int, attempt: int) -> Stage:
+        stage = self.app.stages.get((stage_id, attempt))
+        if stage is None:
+            stage = self.app.stages[stage_id, attempt] = Stage(stage_id, attempt, f"stage {stage_id}", 0)
+            attempts = self.app.stages_by_id.setdefault(stage_id, [])
+            attempts.append(stage)
+            attempts.sort(key=lambda other: other.attempt)
+        return stage
+
+    def _describe_stage(self, info: schema.StageInfo, time: float) -> Stage:
+        stage = self._stage(info.stage_id, info.stage_attempt_id)
+        stage.name, stage.num_tasks = info.stage_name or stage.name, info.number_of_tasks
+        stage.rdd_ids, stage.parent_ids = tuple(rdd.rdd_id for rdd in info.rdd_info), info.parent_ids
+        stage.details = task_fields.message(info.details)
+        own_id = info.emberline.shuffle_id
+        stage.shuffle_id = info.shuffle_dependency_id if own_id is None else own_id
+        for rdd in info.rdd_info:
+            self._describe_rdd(rdd, time)
+        return stage
+
+    def _job_properties(self, found: schema.Strings | None) -> dict[str, str]:
+        wanted = {key: value for key in (*_JOB_PROPERTIES, _CALL_SITE) if (value := (found or {}).get(key))}
+        return redact_properties(_strings(wanted), self._redaction_regex)
+
+    def _job_start(self, line: schema.JobStart) -> None:
+        time = self._time(line, line.submission_time)
+        last = max(line.stage_infos, key=lambda info: info.stage_id, default=None)
+        num_tasks = sum(info.number_of_tasks for info in line.stage_infos if not info.completion_time)
+        name = (last and last.stage_name) or "(no stage)"
+        job = Job(line.job_id, name, time, line.stage_ids, num_tasks, self._job_properties(line.properties))
+        self.app.jobs[job.id] = self._running_jobs[job.id] = job
+        for info in line.stage_infos:
+            stage = self.app.stages.get((info.stage_id, info.stage_attempt_id))
+            if stage is None or stage.submitted is None:
+                stage = self._describe_stage(info, time)
+                stage.status = "PENDING"
+            stage.job_ids.append(job.id)
+            if stage.status == "ACTIVE":
+                job.ran_stages.append(stage.key)
+                job.tally.active += stage.tally.active
+                job.tally.succeeded += stage.tally.succeeded
+
+    def _job_end(self, line: schema.JobEnd) -> None:
+        time = self._time(line, line.completion_time)
+        job = self._running_jobs.pop(line.job_id, None)
+        if job is None:
+            return
+        job.completed, job.status = time, "SUCCEEDED" if line.job_result.result == "JobSucceeded" else "FAILED"
+        if job.status == "FAILED":
+            job.error = task_fields.message(line.job_result.exception.message)
+        ran = {stage_id for stage_id, _ in job.ran_stages}
+        job.skipped_stage_ids = tuple(sorted(set(job.stage_ids) - ran))
+        for stage_id in job.skipped_stage_ids:
+            for stage in self.app.attempts(stage_id)[:1]:
+                job.skipped_tasks += stage.num_tasks
+                if stage.status == "PENDING" and self._running_jobs.keys().isdisjoint(stage.job_ids):
+                    stage.status = "SKIPPED"
+
+    def _stage_submitted(self, line: schema.StageChange) -> None:
+        info = line.stage_info
+        time = self._time(line, info.submission_time)
+        stage = self._describe_stage(info, time)
+        stage.status, stage.submitted = "ACTIVE", info.emberline.submitted or time
+        properties = self._job_properties(line.properties)
+        stage.pool = properties.get("spark.scheduler.pool", "default")
+        stage.description = properties.get("spark.job.description")
+        jobs = [job for job in self._running_jobs.values() if stage.id in job.stage_ids]
+        stage.job_ids = [job.id for job in jobs]
+        for job in jobs:
+            job.ran_stages.append(stage.key)
+
+    def _stage_completed(self, line: schema.StageChange) -> None:
+        info = line.stage_info
+        time = self._time(line, info.completion_time)
+        stage = self.app.stages.get((info.stage_id, info.stage_attempt_id))
+        if stage is None or not stage.rdd_ids:
+            stage = self._describe_stage(info, time)
+        if stage.submitted is None and info.submission_time:
+            stage.submitted = info.submission_time / 1e3
+        stage.completed = time
+        if info.failure_reason is not None:
+            stage.status, stage.failure = "FAILED", task_fields.message(info.failure_reason)
+        else:
+            stage.status = "SKIPPED" if stage.submitted is None else "COMPLETE"
+
+    # Tasks
+
+    def _tallies(self, task: Task) -> list[Tally]:
+        stage, jobs = self.app.stage_of(task), self.app.jobs
+        of_jobs = [jobs[job_id].tally for job_id in stage.job_ids if job_id in jobs]
+        return [stage.tally, self._executor(task.executor_id, task.host, task.launched).tally, *of_jobs]
+
+    def _task_start(self, line: schema.TaskChange) -> None:
+        time = self._time(line, line.task_info.launch_time)
+        if line.task_info.task_id not in self.app.tasks:
+            self._add_task(line, time)
+
+    def _add_task(self, line: schema.TaskChange, launched: float) -> Task:
+        attempt = line.stage_attempt_id
+        if attempt < 0:  # Spark 2 logs -1 for a task whose stage it has forgotten
+            attempt = max((stage.attempt for stage in self.app.attempts(line.stage_id)), default=0)
+        stage = self._stage(line.stage_id, attempt)
+        task = self.app.tasks[line.task_info.task_id] = task_fields.new_task(line, stage, launched)
+        stage.tasks.append(task)
+        if stage.first_launch is None or launched < stage.first_launch:
+            stage.first_launch = launched
+        for tally in self._tallies(task):
+            tally.active += 1
+        return task
+
+    def _task_getting_result(self, line: schema.TaskChange) -> None:
+        time = self._time(line, line.task_info.getting_result_time)
+        if task := self.app.tasks.get(line.task_info.task_id):
+            task.getting_result = time
+
+    def _task_end(self, line: schema.TaskEnd) -> None:
+        info, extra = line.task_info, line.emberline
+        time = self._time(line, info.finish_time)
+        reason = task_fields.end_reason(line.task_end_reason, info.executor_id)
+        task = self.app.tasks.get(info.task_id)
+        if isinstance(reason, Resubmitted):
+            if task:
+                task.resubmitted = True
+                for tally in self._tallies(task):
+                    tally.failed += 1
+            return
+        task = task or self._add_task(line, info.launch_time / 1e3)
+        if task.reason is None:
+            task.launched = extra.launched or task.launched
+            task.finished, task.reason, task.is_map = time, reason, line.task_type == "ShuffleMapTask"
+            task.getting_result = extra.getting_result or info.getting_result_time / 1e3 or None
+            task.metrics = task_fields.metrics(line.task_metrics, extra)
+            self._count_finished(task)
+
+    def _count_finished(self, task: Task) -> None:
+        status = task.status
+        for tally in self._tallies(task):
+            tally.active = max(0, tally.active - 1)
+            tally.succeeded += status == "SUCCESS"
+            tally.failed += status == "FAILED"
+            tally.killed += status == "KILLED"
+        stage, executor = self.app.stage_of(task), self.app.executors[task.executor_id]
+        if status == "SUCCESS":
+            stage.done_indices.add(task.index)
+        executor.task_s += task.duration_s
+        task_fields.add_metrics(task.metrics, stage.totals, executor.totals)
+
+
+_Handler = Callable[[StatusStore, Any], None]
+_KINDS: dict[str, tuple[Any, _Handler]] = {
+    "SparkListenerLogStart": (schema.LogStart, StatusStore._log_start),
+    "SparkListenerApplicationStart": (schema.ApplicationStart, StatusStore._application_start),
+    "SparkListenerApplicationEnd": (schema.ApplicationEnd, StatusStore._application_end),
+    "SparkListenerEnvironmentUpdate": (schema.EnvironmentUpdate, StatusStore._environment),
+    "SparkListenerExecutorAdded": (schema.ExecutorAdded, StatusStore._executor_added),
+    "SparkListenerExecutorRemoved": (schema.ExecutorRemoved, StatusStore._executor_removed),
+    "SparkListenerBlockManagerAdded": (schema.BlockManagerAdded, StatusStore._block_manager_added),
+    "SparkListenerBlockUpdated": (schema.BlockUpdated, StatusStore._block_updated),
+    "SparkListenerUnpersistRDD": (schema.UnpersistRdd, StatusStore._unpersist),
+    "SparkListenerJobStart": (schema.JobStart, StatusStore._job_start),
+    "SparkListenerJobEnd": (schema.JobEnd, StatusStore._job_end),
+    "SparkListenerStageSubmitted": (schema.StageChange, StatusStore._stage_submitted),
+    "SparkListenerStageCompleted": (schema.StageChange, StatusStore._stage_completed),
+    "SparkListenerTaskStart": (schema.TaskChange, StatusStore._task_start),
+    "SparkListenerTaskGettingResult": (schema.TaskChange, StatusStore._task_getting_result),
+    "SparkListenerTaskEnd": (schema.TaskEnd, StatusStore._task_end),
+    "emberline.BlockDidNotFit": (schema.Line, StatusStore._block_did_not_fit),
+    "emberline.HostMismatch": (schema.OwnLine[types.HostMismatch], StatusStore._host_mismatch),
+    "emberline.TraceStep": (schema.OwnLine[types.TraceStep], StatusStore._trace_step),
+    **{
+        _EXCLUSION + name: (schema.ExecutorExcluded, StatusStore._executor_excluded)
+        for name in ("Excluded", "ExcludedForStage", "Blacklisted", "BlacklistedForStage")
+    },
+}
+_DECODERS = {
+    name.encode(): (msgspec.json.Decoder(kind, strict=False).decode, handle) for name, (kind, handle) in _KINDS.items()
+}
+
+
+def is_unread_event(start: bytes) -> bool:
+    """Whether a line that starts so holds a kind of event that the store passes over."""
+    match = _EVENT_NAME.match(start)
+    return match is not None and match[1] not in _DECODERS
+
+
+def _decode(line: bytes) -> tuple[_Handler, Any] | None:
+    match = _EVENT_NAME.match(line)
+    kind = _DECODERS.get(match[1] if match else _NAME_DECODER.decode(line).event.encode())
+    return (kind[1], kind[0](line)) if kind else None
+
+
+def _decode_mended(line: bytes) -> tuple[_Handler, Any] | None:
+    """A second try, with bytes that are not UTF-8 and halves of surrogate pairs replaced."""
+    try:
+        parsed = json.loads(line.decode("utf-8-sig", errors="replace"))
+        return _decode(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise BadLineError("it is not JSON" if isinstance(error, json.JSONDecodeError) else str(error)) from None
+
+
+def _strings(found: Mapping[str, object]) -> dict[str, str]:
+    return {key: value if isinstance(value, str) else json.dumps(value) for key, value in found.items()}
+
+
+@lru_cache(maxsize=1024)
+def _scope_name(scope: str | None) -> str:
+    try:
+        return str(json.loads(scope or "")["name"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return ""
