@@ -1,6 +1,6 @@
 """Settings of how datasets are partitioned and computed."""
 
-from emberline.config.parsers import boolean, integer
+from emberline.config.parsers import boolean, integer, size
 from emberline.config.setting import Setting
 
 DEFAULT_PARALLELISM: Setting[int | None] = Setting(
@@ -21,4 +21,11 @@ CLEANER = Setting(
 )
 CLEAN_CHECKPOINTS = Setting(
     "spark.cleaner.referenceTracking.cleanCheckpoints", boolean, False, "Delete checkpoint files with their RDD, too."
+)
+SPILL_LIMIT: Setting[int | None] = Setting(
+    "spark.python.worker.memory",
+    size("m", minimum=1),
+    None,
+    "Memory that one sort, grouping or join may take before it spills to disk.",
+    shown="half of the executor's pool",
 )

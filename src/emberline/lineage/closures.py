@@ -1,0 +1,54 @@
+"""Serializes users' functions, with all that they refer to."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import sys
+from importlib import import_module
+from typing import Any
+
+import cloudpickle
+
+# `from random import random` is a method of a hidden generator. Copied by value, it would start every task from the
+# same state; so these travel by name, and mean the executor's own generator.
+_GLOBAL_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
+_DRIVER_OWNED = ("Broadcast", "Accumulator")
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.driver_owned: list[object] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        name = type(obj).__name__
+        if name in _DRIVER_OWNED:
+            self.driver_owned.append(obj)
+        elif name in _GLOBAL_GENERATORS:
+            module, attribute = _GLOBAL_GENERATORS[name]
+            if obj is getattr(sys.modules.get(module), attribute, None):
+                return _module_attribute, (module, attribute)
+        elif name == "type" or name == "function":
+            # The engine's own classes and functions are always importable, and cloudpickle is slow to find that out.
+            module = obj.__module__ or ""
+            if module.startswith("emberline.") and "<" not in obj.__qualname__:
+                return NotImplemented
+        return super().reducer_override(obj)
+
+
+def capture(value: object) -> tuple[bytes, list[object]]:
+    """The pickle, and the broadcasts and accumulators in it, which have to live as long as it does."""
+    file = io.BytesIO()
+    pickler = _Pickler(file)
+    try:
+        pickler.dump(value)
+    except Exception as error:
+        from emberline.lineage.unpicklable import explain
+
+        raise pickle.PicklingError(explain(value, error)) from error
+    return file.getvalue(), pickler.driver_owned
+
+
+def _module_attribute(module: str, attribute: str) -> Any:
+    return getattr(import_module(module), attribute)

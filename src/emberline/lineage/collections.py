@@ -1,0 +1,60 @@
+"""Datasets made from a collection on the driver. They are sliced exactly as PySpark slices them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from emberline.events.values import CallSite
+from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS, weigh
+from emberline.lineage.dataset import Dataset
+from emberline.lineage.task import Task
+from emberline.records import codec
+from emberline.records.chunks import Chunked
+
+_SMALL_RECORDS = 256
+_MOST_BYTES_IN_PLAN = 64 << 10
+
+
+class RangeDataset(Dataset):
+    def __init__(self, rdd_id: int, call_site: CallSite, numbers: range, num_partitions: int) -> None:
+        super().__init__(rdd_id, "range", call_site, num_partitions)
+        self._numbers = numbers
+
+    def compute(self, split: int, task: Task) -> Chunked:
+        size, count = len(self._numbers), self.num_partitions
+        numbers = self._numbers[split * size // count : (split + 1) * size // count]
+        pieces = (numbers[start : start + MOST_RECORDS] for start in range(0, len(numbers), MOST_RECORDS))
+        return Chunked(pieces, small=len(numbers) <= _SMALL_RECORDS)
+
+
+class ListDataset(Dataset):
+    """A small collection travels in the plan. Of a large one, each task asks the driver for its own slice."""
+
+    def __init__(self, rdd_id: int, call_site: CallSite, slices: list[list[bytes]], num_records: int) -> None:
+        super().__init__(rdd_id, "collection", call_site, len(slices))
+        self._small = num_records <= _SMALL_RECORDS * len(slices)
+        self.node.source_bytes = sizes = [sum(map(len, frames)) for frames in slices]
+        self.slices = slices if sum(sizes) <= _MOST_BYTES_IN_PLAN else None
+
+    def compute(self, split: int, task: Task) -> Chunked:
+        frames = task.source_slice(self.id, split) if self.slices is None else self.slices[split]
+        return Chunked((codec.loads(frame) for frame in frames), self._small)
+
+
+def encode_slices(records: Sequence[Any], num_slices: int, batch_limit: int) -> list[list[bytes]]:
+    """PySpark deals out whole batches, so the slices are only as even as the batch size allows."""
+    batch = max(1, min(len(records) // num_slices, batch_limit))
+    batches = -(-len(records) // batch)
+    bounds = [min(len(records), index * batches // num_slices * batch) for index in range(num_slices + 1)]
+    return [_encode(records, start, end) for start, end in pairwise(bounds)]
+
+
+def _encode(records: Sequence[Any], start: int, end: int) -> list[bytes]:
+    frames = []
+    while start < end:
+        stop = min(end, start + max(1, min(MOST_RECORDS, MOST_BYTES // weigh(records[start]))))
+        frames.append(codec.dumps(records[start:stop]))
+        start = stop
+    return frames

@@ -1,0 +1,95 @@
+"""The node of a lineage.
+
+A dataset is built on the driver and copied to executors inside a plan. `node` is its description for the scheduler,
+and stays behind. The two must agree, so whatever changes one of them after construction is a method here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from emberline.errors import TaskAbortError
+from emberline.events.values import CallSite, Level
+from emberline.lineage.flow import Flow
+from emberline.lineage.task import Task
+from emberline.records import codec
+from emberline.records.chunks import Chunk, Chunked
+from emberline.scheduler.graph import Determinism, NarrowDependency, RddNode
+
+_DRIVER_ONLY = ("node", "parents", "keep_alive")
+
+
+class Dataset:
+    """A subclass supplies `compute`. By default, partition i depends on partition i of each parent."""
+
+    checkpoint_folder: str | None = None
+    cut_locally = False
+
+    keep_alive: Sequence[object] = ()
+    """Driver objects that must outlive this dataset: the shuffle it reads, the broadcasts its functions use."""
+
+    def __init__(
+        self, rdd_id: int, name: str, call_site: CallSite, num_partitions: int, parents: Sequence[Dataset] = ()
+    ) -> None:
+        self.id = rdd_id
+        self.num_partitions = num_partitions
+        self.parents = tuple(parents)
+        self.level: Level | None = None
+        self.node = RddNode(rdd_id, name, call_site, num_partitions)
+        if parents:
+            self.node.dependencies = tuple([NarrowDependency(parent.node) for parent in parents])
+            self.node.determinism = max([parent.node.determinism for parent in parents])
+
+    def compute(self, split: int, task: Task) -> Iterable[Any]:
+        """The records of one partition: any iterable, though best a `Chunked` or a parent's `Flow`."""
+        raise NotImplementedError
+
+    def flow(self, split: int, task: Task) -> Flow:
+        """One partition, from the cache if it is there, else from the checkpoint, else computed."""
+        if self.level is None:
+            return self._uncached(split, task)
+        chunks = task.blocks.get_or_compute(
+            f"rdd_{self.id}_{split}",
+            self.level,
+            lambda: self._uncached(split, task).chunks(),
+            task.info.id,
+            task.metrics,
+        )
+        return Flow(Chunked(chunks), split, task)
+
+    def persist(self, level: Level | None) -> None:
+        self.level = self.node.level = level
+
+    def cut_lineage(self, checkpoint_folder: str | None) -> None:
+        """Forgets the parents, whose work is now in the folder or, with no folder, in this dataset's blocks."""
+        self.checkpoint_folder = checkpoint_folder
+        self.cut_locally = checkpoint_folder is None
+        self.node.dependencies = self.parents = self.keep_alive = ()
+        self.node.source_hosts = None
+        if checkpoint_folder is not None:
+            self.node.checkpointed = True
+            self.node.determinism = Determinism.DETERMINATE
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _DRIVER_ONLY}
+
+    def _uncached(self, split: int, task: Task) -> Flow:
+        if self.checkpoint_folder is not None:
+            return Flow(Chunked(_read_checkpoint(self.checkpoint_folder, split, task)), split, task)
+        if self.cut_locally:
+            raise TaskAbortError(
+                f"[CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND] Block rdd_{self.id}_{split} of a local checkpoint is gone: its "
+                "executor was lost, or the RDD was unpersisted. Use checkpoint(), which keeps the data in files."
+            )
+        return Flow.of(self.compute(split, task), split, task)
+
+
+def _read_checkpoint(folder: str, split: int, task: Task) -> Iterator[Chunk]:
+    from emberline.formats.checkpoint import read_part
+
+    for frame in read_part(folder, split, task.settings):
+        chunk = codec.loads(frame)
+        task.metrics.input_bytes += len(frame)
+        task.metrics.input_records += len(chunk)
+        yield chunk

@@ -1,0 +1,45 @@
+"""The two ends of a shuffle, as the lineage sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from emberline.events.values import CallSite
+from emberline.lineage.dataset import Dataset
+from emberline.lineage.task import Task
+from emberline.records import codec
+from emberline.records.chunks import Chunk, Chunked
+from emberline.scheduler.graph import Determinism, ShuffleDependency
+
+_SMALL_BYTES = 4 << 10
+
+
+class Shuffle:
+    """Lives on the driver for as long as any dataset may read it. `writer`'s last step writes the map outputs."""
+
+    def __init__(self, shuffle_id: int, writer: Dataset, num_reducers: int) -> None:
+        self.id = shuffle_id
+        self.writer = writer
+        self.num_reducers = num_reducers
+
+
+class Shuffled(Dataset):
+    """What the map tasks wrote for each reducer, always in the order of the map tasks."""
+
+    def __init__(self, rdd_id: int, call_site: CallSite, shuffle: Shuffle, ordered: bool) -> None:
+        """`ordered` is false where a spill, on either side, could change the order of records."""
+        super().__init__(rdd_id, "shuffle", call_site, shuffle.num_reducers)
+        self._shuffle_id = shuffle.id
+        self.keep_alive = [shuffle]
+        writer = shuffle.writer.node
+        self.node.dependencies = (ShuffleDependency(shuffle.id, writer, shuffle.num_reducers),)
+        self.node.determinism = writer.determinism if ordered else max(writer.determinism, Determinism.UNORDERED)
+
+    def compute(self, split: int, task: Task) -> Chunked:
+        return Chunked(self._read(split, task), small=task.shuffles.size(self._shuffle_id, split) <= _SMALL_BYTES)
+
+    def _read(self, split: int, task: Task) -> Iterator[Chunk]:
+        for frame in task.shuffles.read(self._shuffle_id, split):
+            chunk = codec.loads(frame)
+            task.metrics.shuffle_read_records += len(chunk)
+            yield chunk

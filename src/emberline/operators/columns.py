@@ -1,0 +1,50 @@
+"""Chunks of pairs, taken apart and put together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+from emberline.fusion import faults
+from emberline.records.chunks import Chunk, Rows
+
+
+class Grouped(Rows):
+    """Rows of a key and a list of its values, as opposed to a key and one value."""
+
+    __slots__ = ()
+
+
+def keys_and_values(chunk: Chunk, *, exact: bool) -> tuple[Chunk, Chunk]:
+    """Unless `exact`, a longer record passes too, and only its first two items count. PySpark's joins allow that."""
+    if isinstance(chunk, Rows) and (len(chunk.columns) == 2 or (len(chunk.columns) > 2 and not exact)):
+        return chunk.columns[0], chunk.columns[1]
+    if not exact:
+        try:
+            return list(map(itemgetter(0), chunk)), list(map(itemgetter(1), chunk))
+        except (TypeError, LookupError):
+            pass  # the loop below finds the record to show
+    keys, values = [], []
+    for record in chunk:
+        try:
+            key, value = record if exact else (record[0], record[1])
+        except (TypeError, ValueError, LookupError) as error:
+            raise faults.not_a_pair(record, error) from None
+        keys.append(key)
+        values.append(value)
+    return keys, values
+
+
+def explain_unhashable(keys: Chunk, records: Chunk) -> None:
+    """After a TypeError: raises a better one if a key is the cause."""
+    for key, record in zip(keys, records, strict=True):
+        faults.check_key(key, record)
+
+
+def cut(length: int, *columns: Iterable[Any], kind: type[Rows] = Rows) -> Iterator[Rows]:
+    """Parallel columns, as chunks of `length` rows."""
+    readers = [iter(column) for column in columns]
+    while piece := kind(*[list(islice(reader, length)) for reader in readers]):
+        yield piece

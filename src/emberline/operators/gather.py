@@ -1,0 +1,144 @@
+"""Brings together all the records of each key, within bounded memory.
+
+If the tables fit, keys come out in order of first appearance. If not, they are dealt by hash into parts on disk, and
+each part is gathered in turn, the same way. Hashing needs no order among keys, so any hashable key will do.
+
+Hashing cannot split one key. A group that is a large share of a full table is therefore moved to disk by itself, and
+handed out as a `SpilledGroup`. Either way, a key's values keep their order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Any
+
+from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS
+from emberline.lineage.flow import Flow
+from emberline.operators.buckets import Buckets
+from emberline.operators.tables import GroupTable, Table
+from emberline.records.chunks import Chunked
+from emberline.records.groups import ResultIterable
+from emberline.shuffle.spill import Extent, Gauge, SpillSpace
+
+_PARTS = 32
+_MOST_LEVELS = 4  # by then a part is a millionth of the whole, unless its keys all have one hash
+_HEAVY_SHARE = 8
+
+_Overflow = dict[Any, "SpilledGroup"]
+
+
+class SpilledGroup:
+    """The values of a key that are too many for memory. Each iteration reads them from disk."""
+
+    def __init__(self, spills: SpillSpace) -> None:
+        self._spills = spills
+        self._extents: list[Extent] = []
+        self._length = 0
+
+    def take(self, values: list[Any], piece_length: int) -> None:
+        """Moves `values` to the end of the group."""
+        for start in range(0, len(values), piece_length):
+            self._extents.append(self._spills.write(values[start : start + piece_length]))
+        self._length += len(values)
+        values.clear()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Any]:
+        for extent in self._extents:
+            yield from self._spills.read(extent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ResultIterable, (), None, iter(self)
+
+    @property
+    def data(self) -> list[Any]:
+        return list(self)
+
+
+def gather(flows: Sequence[Flow], tables: Sequence[Table]) -> Iterator[tuple[Sequence[Table], int]]:
+    """Gives full tables, one for each flow, with a fit length for their pieces. No key is in two of these turns."""
+    return _Level(tables, flows[0], [{} for _ in tables], 0).gather(flows)
+
+
+class _Level:
+    def __init__(self, tables: Sequence[Table], like: Flow, overflows: list[_Overflow], depth: int) -> None:
+        self._tables = tables
+        self._partition, self._task = like.partition, like.task
+        self._spills = like.task.spills
+        self._gauge: Gauge = self._spills.gauge()
+        self._overflows = overflows
+        self._depth = depth
+        self._parts: list[list[list[Extent]]] = []  # by table, then by part
+        self._heavy: dict[int, list[Any]] = {}  # by table: the keys whose values go straight to their overflow
+
+    def gather(self, flows: Sequence[Flow]) -> Iterator[tuple[Sequence[Table], int]]:
+        for table, flow in zip(self._tables, flows, strict=True):
+            table.fill(flow, self._pause)
+        if self._parts:
+            self._spill()
+            yield from self._gather_parts()
+            return
+        for table, overflow in zip(self._tables, self._overflows, strict=True):
+            for key in [key for key in overflow if key in table.entries]:
+                overflow[key].take(table.entries[key], self._values_per_piece())
+                table.entries[key] = overflow.pop(key)
+        yield self._tables, self._piece_length(MOST_RECORDS)
+        for table in self._tables:
+            table.entries.clear()
+        self._gauge.release()
+
+    def _gather_parts(self) -> Iterator[tuple[Sequence[Table], int]]:
+        for extents_by_table in zip(*self._parts, strict=True):
+            if any(extents_by_table):
+                flows = [self._reread(extents) for extents in extents_by_table]
+                successors = [table.successor() for table in self._tables]
+                yield from _Level(successors, flows[0], self._overflows, self._depth + 1).gather(flows)
+
+    def _reread(self, extents: list[Extent]) -> Flow:
+        return Flow(Chunked(self._spills.read(extent) for extent in extents), self._partition, self._task)
+
+    def _pause(self) -> None:
+        keys = self._keys()
+        divisible = keys > 1 or isinstance(self._tables[0], GroupTable)
+        if self._gauge.is_full(keys) and divisible and self._depth < _MOST_LEVELS:
+            self._spill()
+
+    def _spill(self) -> None:
+        self._parts = self._parts or [[[] for _ in range(_PARTS)] for _ in self._tables]
+        length = self._piece_length(_PARTS * MOST_RECORDS)
+        for side, table in enumerate(self._tables):
+            if table.entries:
+                if isinstance(table, GroupTable):
+                    self._move_heavy_groups(side, table.entries)
+                self._deal(table, self._parts[side], length)
+                table.entries.clear()
+        self._gauge.emptied(spilled=True)
+
+    def _deal(self, table: Table, parts: list[list[Extent]], length: int) -> None:
+        buckets = Buckets(_PARTS, lambda part, chunk: parts[part].append(self._spills.write(chunk)))
+        for piece in table.pieces(length):
+            # Salted, because these keys already agree in the hash that brought them here.
+            buckets.add([hash(salted) >> 8 for salted in zip(repeat(self._depth), table.keys_of(piece))], piece)
+            buckets.flush()
+
+    def _move_heavy_groups(self, side: int, groups: dict[Any, list[Any]]) -> None:
+        # Chosen only at the first spill: later, a key may have earlier values waiting in a part.
+        if side not in self._heavy:
+            total = sum(map(len, groups.values()))
+            self._heavy[side] = [key for key, values in groups.items() if len(values) * _HEAVY_SHARE > total]
+        length = self._values_per_piece() if self._heavy[side] else 0
+        for key in self._heavy[side]:
+            self._overflows[side].setdefault(key, SpilledGroup(self._spills)).take(groups[key], length)
+
+    def _keys(self) -> int:
+        return sum([len(table.entries) for table in self._tables])
+
+    def _piece_length(self, most: int) -> int:
+        return self._gauge.piece_length(self._keys(), MOST_BYTES, most)
+
+    def _values_per_piece(self) -> int:
+        values = sum(sum(map(len, table.entries.values())) for table in self._tables)
+        return self._gauge.piece_length(values, MOST_BYTES, 16 * MOST_RECORDS)

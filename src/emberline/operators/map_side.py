@@ -1,0 +1,162 @@
+"""The last step of a map stage: each function here writes a flow as one map output, and gives its status."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
+
+from emberline.fusion.steps import Function
+from emberline.lineage.flow import Flow, just
+from emberline.operators.buckets import Buckets
+from emberline.operators.columns import explain_unhashable, keys_and_values
+from emberline.operators.sorting import RangePartition
+from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
+from emberline.records import codec
+from emberline.records.chunks import Chunk, Chunked, Rows
+from emberline.shuffle.hashing import hash_column, portable_hash
+from emberline.shuffle.spill import Gauge
+
+_BUFFER_BYTES = 16 << 20
+_BUFFER_RECORDS = 1 << 15  # about what stays in the processor's cache
+_LEAST_RECORDS_PER_FRAME = 512
+_GROUPING_BYTES = 64 << 20
+_FIRST_TRIAL = 1 << 14
+_TRIAL_GROWTH = 8
+
+
+class Destination(NamedTuple):
+    shuffle_id: int
+    num_reducers: int
+    partition_function: Callable[[Any], int]
+
+
+def write_pairs(destination: Destination, flow: Flow) -> Chunked:
+    with _Output(destination, flow) as output:
+        for chunk in flow.chunks():
+            output.add_pairs(chunk, exact=True)
+        return output.commit()
+
+
+def write_evenly(destination: Destination, flow: Flow, *, num_maps: int) -> Chunked:
+    """Round robin. Map tasks start at evenly spaced reducers, so that their remainders do not pile up."""
+    turn = flow.partition * destination.num_reducers // num_maps
+    with _Output(destination, flow) as output:
+        for chunk in flow.chunks():
+            output.add(range(turn, turn + len(chunk)), chunk)
+            turn += len(chunk)
+        return output.commit()
+
+
+def write_combined(destination: Destination, flow: Flow, *, create: Function | None, merge: Function) -> Chunked:
+    table, gauge = CombineTable(create, merge, merge), flow.task.spills.gauge()
+    with _Output(destination, flow) as output:
+
+        def pause() -> None:
+            if gauge.is_full(len(table.entries)):
+                output.add_table(table, gauge, spilled=True)
+
+        table.fill(flow, pause)
+        output.add_table(table, gauge)
+        return output.commit()
+
+
+def write_groups(destination: Destination, flow: Flow, *, exact: bool) -> Chunked:
+    with _Output(destination, flow) as output:
+        _gather_where_it_pays(flow, output, GroupTable(exact), 0.25, lambda chunk: output.add_pairs(chunk, exact=exact))
+        return output.commit()
+
+
+def write_distinct(destination: Destination, flow: Flow) -> Chunked:
+    with _Output(destination, flow) as output:
+        _gather_where_it_pays(flow, output, UniqueTable(), 0.8, lambda chunk: output.add_keyed(chunk, chunk))
+        return output.commit()
+
+
+def _gather_where_it_pays(
+    flow: Flow, output: _Output, table: Table, most_keys_per_record: float, pass_on: Callable[[Chunk], None]
+) -> None:
+    """Grouping before a shuffle changes no result, and only pays if keys repeat.
+
+    So it is tried, and dropped for a while if they do not. Each trial is longer, to catch keys that repeat slowly.
+    """
+    gauge = flow.task.spills.gauge(_GROUPING_BYTES)
+    trial, seen, bypass = _FIRST_TRIAL, 0, 0
+    for chunk in flow.chunks():
+        if bypass > 0:
+            pass_on(chunk)
+            bypass -= len(chunk)
+            continue
+        table.add(chunk)
+        seen += len(chunk)
+        full = gauge.is_full(len(table.entries))
+        if (full or seen >= trial) and len(table.entries) > most_keys_per_record * seen:
+            bypass = 4 * _TRIAL_GROWTH * trial
+            trial *= _TRIAL_GROWTH
+        if full or bypass > 0:
+            output.add_table(table, gauge)
+            seen = 0
+    output.add_table(table, gauge)
+
+
+class _Output:
+    """A map output being written. Every reducer gets its records in the order in which they were added."""
+
+    def __init__(self, destination: Destination, flow: Flow) -> None:
+        self._destination = destination
+        self._writer = writer = flow.task.shuffles.writer(destination.shuffle_id, destination.num_reducers)
+        self._buckets = Buckets(
+            destination.num_reducers, lambda reducer, chunk: writer.write(reducer, codec.dumps(chunk), len(chunk))
+        )
+        self._gauge = flow.task.spills.gauge(_BUFFER_BYTES)
+        self._most_records = max(_BUFFER_RECORDS, _LEAST_RECORDS_PER_FRAME * destination.num_reducers)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            self._writer.abort()
+
+    def add(self, numbers: Iterable[int], chunk: Chunk) -> None:
+        self._buckets.add(numbers, chunk)
+        if self._buckets.held >= self._most_records or self._gauge.is_full(self._buckets.held):
+            self._buckets.flush()
+            self._gauge.emptied(spilled=False)
+
+    def add_keyed(self, keys: Chunk, chunk: Chunk) -> None:
+        _, count, function = self._destination
+        if isinstance(function, RangePartition):
+            self.add(function.of_column(keys), chunk)
+        elif function is not portable_hash:
+            self.add([_as_number(function(key), key) for key in keys], chunk)
+        else:
+            try:
+                numbers = hash_column(keys, count)
+            except TypeError:
+                explain_unhashable(keys, chunk)
+                raise
+            self.add(numbers, chunk)
+
+    def add_pairs(self, chunk: Chunk, *, exact: bool) -> None:
+        keys, values = keys_and_values(chunk, exact=exact)
+        self.add_keyed(keys, Rows(keys, values))
+
+    def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False) -> None:
+        """Writes the table's contents, and empties it."""
+        for piece in table.pieces(gauge.piece_length(len(table.entries), _BUFFER_BYTES // 2, self._most_records)):
+            self.add_keyed(table.keys_of(piece), piece)
+            self._buckets.flush()
+        table.entries.clear()
+        gauge.emptied(spilled=spilled)
+
+    def commit(self) -> Chunked:
+        self._buckets.flush()
+        return just(self._writer.commit())
+
+
+def _as_number(result: Any, key: Any) -> int:
+    try:
+        number: int = result.__index__()
+    except AttributeError:
+        raise TypeError(f"A partition function must return an integer, but gave {result!r} for {key!r}.") from None
+    return number

@@ -1,0 +1,140 @@
+"""Sorting by key: choosing the partitions' bounds, and ordering one partition within bounded memory."""
+
+from __future__ import annotations
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, repeat, starmap
+from operator import itemgetter
+from random import Random
+from typing import Any
+
+from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS
+from emberline.lineage.flow import Flow, just
+from emberline.operators.columns import keys_and_values
+from emberline.records.chunks import Chunk, Chunked, Rows
+from emberline.shuffle.spill import Extent, SpillSpace
+
+KeyFunction = Callable[[Any], Any] | None
+
+_SAMPLES_PER_PARTITION = 20
+_MOST_RUNS = 64
+_Run = list[Extent]
+
+
+class RangePartition:
+    """The partition function of a sort. `bounds` are of the sort keys, which is to say after the key function."""
+
+    def __init__(self, bounds: list[Any], key: KeyFunction, ascending: bool) -> None:
+        self._bounds = bounds
+        self._key = key
+        self._ascending = ascending
+
+    def __call__(self, key: Any) -> int:
+        return next(iter(self.of_column([key])))
+
+    def of_column(self, keys: Chunk) -> Iterable[int]:
+        ranks = map(bisect_left, repeat(self._bounds), _sort_keys(keys, self._key))
+        return ranks if self._ascending else map(len(self._bounds).__sub__, ranks)
+
+
+def survey(generator_of: Callable[[int], Random], num_partitions: int, flow: Flow) -> Chunked:
+    """A partition's size, and the keys that might be in the sample, each with its draw.
+
+    PySpark counts in one pass and then keeps the keys whose draw is below a fraction. The fraction can only fall as
+    more records are seen, so one pass can keep all that will pass the final test, and get the same sample.
+    """
+    draw = generator_of(flow.partition).random
+    count, candidates = 0, list[tuple[float, Any]]()
+    for chunk in flow.chunks():
+        keys, _ = keys_and_values(chunk, exact=False)
+        count += len(chunk)
+        fraction = _fraction(num_partitions, count)
+        draws = list(starmap(draw, repeat((), len(chunk))))
+        candidates += [(value, keys[index]) for index, value in enumerate(draws) if value < fraction]
+    return just((count, [pair for pair in candidates if pair[0] < _fraction(num_partitions, count)]))
+
+
+def choose_bounds(surveys: Sequence[tuple[int, list[Any]]], num_partitions: int, key: KeyFunction) -> list[Any]:
+    fraction = _fraction(num_partitions, sum(count for count, _ in surveys))
+    sample = sorted(_sort_keys([k for _, pairs in surveys for draw, k in pairs if draw < fraction], key))
+    return [sample[int(len(sample) * cut / num_partitions)] for cut in range(1, num_partitions)] if sample else []
+
+
+def sort_pairs(key: KeyFunction, ascending: bool, flow: Flow) -> Chunked:
+    """A stable sort by key."""
+    return Chunked(_Sorter(key, ascending, flow.task.spills).sort(flow), flow.small)
+
+
+class _Sorter:
+    """Sorts what fits, spills that as a run, and merges the runs at the end."""
+
+    def __init__(self, key: KeyFunction, ascending: bool, spills: SpillSpace) -> None:
+        self._key = key
+        self._reverse = not ascending
+        self._spills = spills
+        self._gauge = spills.gauge()
+        self._keys: list[Any] = []
+        self._values: list[Any] = []
+        self._runs: list[_Run] = []
+        self._run_piece = MOST_RECORDS
+
+    def sort(self, flow: Flow) -> Iterator[Chunk]:
+        for chunk in flow.chunks():
+            keys, values = keys_and_values(chunk, exact=True)
+            self._keys += keys
+            self._values += values
+            if self._gauge.is_full(2 * len(self._keys)):  # ordering takes about as much again as an entry's minimum
+                self._spill()
+        if not self._runs:
+            yield from self._in_order(self._gauge.piece_length(len(self._keys), MOST_BYTES, MOST_RECORDS))
+            self._gauge.release()
+            return
+        self._spill()
+        runs = self._runs
+        while len(runs) > _MOST_RUNS:
+            groups = [runs[start : start + _MOST_RUNS] for start in range(0, len(runs), _MOST_RUNS)]
+            runs = [[self._spills.write(piece) for piece in self._merge(group)] for group in groups]
+        yield from self._merge(runs)
+
+    def _in_order(self, piece_length: int) -> Iterator[Chunk]:
+        keys, values = self._keys, self._values
+        self._keys, self._values = [], []
+        order = sorted(range(len(keys)), key=_sort_keys(keys, self._key).__getitem__, reverse=self._reverse)
+        for start in range(0, len(order), piece_length):
+            positions = order[start : start + piece_length]
+            if len(positions) == 1:
+                yield [(keys[positions[0]], values[positions[0]])]
+            else:
+                pick = itemgetter(*positions)
+                yield Rows(pick(keys), pick(values))
+
+    def _spill(self) -> None:
+        if self._keys:
+            if not self._runs:  # a merge holds a piece of each run, and they should add up to no more than one run
+                self._run_piece = min(MOST_RECORDS, -(-len(self._keys) // _MOST_RUNS))
+            self._runs.append([self._spills.write(piece) for piece in self._in_order(self._run_piece)])
+            self._gauge.emptied(spilled=True)
+
+    def _merge(self, runs: list[_Run]) -> Iterator[Chunk]:
+        key = self._key
+        merged = heapq.merge(
+            *map(self._reread, runs),
+            key=itemgetter(0) if key is None else lambda pair: key(pair[0]),
+            reverse=self._reverse,
+        )
+        while piece := list(islice(merged, self._run_piece)):
+            yield piece
+
+    def _reread(self, run: _Run) -> Iterator[Any]:
+        for extent in run:
+            yield from self._spills.read(extent)
+
+
+def _sort_keys(keys: Chunk, key: KeyFunction) -> Chunk:
+    return keys if key is None else [key(each) for each in keys]
+
+
+def _fraction(num_partitions: int, count: int) -> float:
+    return min(1.0, float(_SAMPLES_PER_PARTITION * num_partitions) / max(count, 1))

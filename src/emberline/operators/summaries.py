@@ -1,0 +1,81 @@
+"""What actions ask of each partition. Each gives a few records, for the driver to finish with."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from typing import Any
+
+from emberline.fusion.sinks import Append, Combine, Count, Fold
+from emberline.fusion.steps import Function
+from emberline.lineage.flow import Flow, just
+from emberline.records import codec
+from emberline.records.chunks import Chunked
+
+
+def count(flow: Flow) -> Chunked:
+    sink = Count()
+    flow.drain(sink)
+    return just(sink.total)
+
+
+def total(flow: Flow) -> Chunked:
+    return just(sum(_eagerly(flow)))
+
+
+def reduce(function: Function, flow: Flow) -> Chunked:
+    sink = Fold(function, empty=True)
+    flow.drain(sink)
+    return just() if sink.empty else just(sink.value)
+
+
+def fold(zero: Any, function: Function, flow: Flow) -> Chunked:
+    sink = Fold(function, zero)
+    flow.drain(sink)
+    return just(sink.value)
+
+
+def extreme(choose: Callable[..., Any], key: Function | None, flow: Flow) -> Chunked:
+    """The partition's `min` or `max`, if it has records."""
+    nothing = object()
+    best = choose(_eagerly(flow), key=key, default=nothing)
+    return just() if best is nothing else just(best)
+
+
+def best(num: int, key: Function | None, largest: bool, flow: Flow) -> Chunked:
+    return just(*(heapq.nlargest if largest else heapq.nsmallest)(num, _eagerly(flow), key=key))
+
+
+def tally(flow: Flow) -> Chunked:
+    return just(dict(Counter(_eagerly(flow))))
+
+
+def reduce_by_key(function: Function, flow: Flow) -> Chunked:
+    sink = Combine(None, function, {})
+    flow.drain(sink)
+    return just(sink.table)
+
+
+def head(num: int, flow: Flow) -> Iterable[Any]:
+    return islice(flow, num)
+
+
+def whole(flow: Flow) -> Chunked:
+    sink = Append([])
+    flow.drain(sink)
+    return just(sink.records)
+
+
+def write_checkpoint(folder: str, flow: Flow) -> Chunked:
+    from emberline.formats.checkpoint import write_part
+
+    frames = (codec.dumps(chunk) for chunk in flow.chunks())
+    write_part(folder, flow.partition, frames, flow.task.info.id, flow.task.settings)
+    return just()
+
+
+def _eagerly(flow: Flow) -> Iterable[Any]:
+    """For a consumer that will take every record: filling lists is quicker than resuming a generator."""
+    return chain.from_iterable(flow.chunks())

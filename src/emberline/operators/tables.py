@@ -1,0 +1,97 @@
+"""The three ways in which records are gathered by key, on either side of a shuffle."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import repeat
+from typing import Any
+
+from emberline.fusion.sinks import Combine
+from emberline.fusion.steps import Function
+from emberline.lineage.flow import Flow
+from emberline.operators.columns import Grouped, cut, explain_unhashable, keys_and_values
+from emberline.records.chunks import Chunk, Rows
+
+
+class Table:
+    """A dict being filled. `pieces` gives its contents in a form that `successor()` can take in again."""
+
+    def __init__(self) -> None:
+        self.entries: dict[Any, Any] = {}
+
+    def add(self, chunk: Chunk) -> None:
+        raise NotImplementedError
+
+    def fill(self, flow: Flow, pause: Callable[[], None]) -> None:
+        """Takes in a whole flow. `pause` may empty the entries."""
+        for chunk in flow.chunks():
+            self.add(chunk)
+            pause()
+
+    def pieces(self, length: int) -> Iterator[Chunk]:
+        return cut(length, self.entries, self.entries.values())
+
+    def keys_of(self, piece: Chunk) -> Chunk:
+        assert isinstance(piece, Rows)
+        return piece.columns[0]
+
+    def successor(self) -> Table:
+        return type(self)()
+
+
+class UniqueTable(Table):
+    """Distinct records, in order of first appearance."""
+
+    def add(self, chunk: Chunk) -> None:
+        try:
+            self.entries.update(zip(chunk, repeat(None)))
+        except TypeError:
+            explain_unhashable(chunk, chunk)
+            raise
+
+    def pieces(self, length: int) -> Iterator[Chunk]:
+        return (piece.columns[0] for piece in cut(length, self.entries))
+
+    def keys_of(self, piece: Chunk) -> Chunk:
+        return piece
+
+
+class GroupTable(Table):
+    """Each key's values, in a list."""
+
+    def __init__(self, exact: bool = False) -> None:
+        self.entries = defaultdict(list)
+        self._exact = exact
+
+    def add(self, chunk: Chunk) -> None:
+        entries = self.entries
+        if isinstance(chunk, Grouped):
+            for key, group in chunk:
+                entries[key].extend(group)
+            return
+        keys, values = keys_and_values(chunk, exact=self._exact)
+        try:
+            for key, value in zip(keys, values, strict=True):
+                entries[key].append(value)
+        except TypeError:
+            explain_unhashable(keys, chunk)
+            raise
+
+    def pieces(self, length: int) -> Iterator[Chunk]:
+        return cut(length, self.entries, self.entries.values(), kind=Grouped)
+
+
+class CombineTable(Table):
+    """One combiner for each key. Its loop is generated, with the user's functions and the flow's steps in it."""
+
+    def __init__(self, create: Function | None, merge: Function, merge_combiners: Function) -> None:
+        super().__init__()
+        self._sink = Combine(create, merge, self.entries)
+        self._merge_combiners = merge_combiners
+
+    def fill(self, flow: Flow, pause: Callable[[], None]) -> None:
+        flow.drain(self._sink, pause)
+
+    def successor(self) -> CombineTable:
+        return CombineTable(None, self._merge_combiners, self._merge_combiners)

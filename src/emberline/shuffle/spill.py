@@ -1,0 +1,162 @@
+"""One task's room to work in: how much memory its sorts and tables may take, and a file for the rest.
+
+Python objects have no cheap exact size, and sampling misses the one huge key that matters most. So a structure's size
+is taken to be the growth of the process's resident memory while it is being filled. That errs on the safe side.
+"""
+
+from __future__ import annotations
+
+import errno
+import mmap
+import os
+import sys
+import zlib
+from typing import TYPE_CHECKING, NamedTuple
+
+from emberline.config.execution import SPILL_LIMIT
+from emberline.errors import DamagedDataError, EmberlineError
+from emberline.records import codec
+
+if TYPE_CHECKING:
+    from emberline.config.setting import Settings
+    from emberline.events.values import TaskMetrics
+    from emberline.records.chunks import Chunk
+    from emberline.storage.memory import MemoryPool
+
+_LEAST_BYTES_PER_ENTRY = 64
+_WORTH_TRIMMING = 16 << 20
+
+
+class Extent(NamedTuple):
+    """Where one spilled chunk is."""
+
+    offset: int
+    length: int
+    checksum: int
+
+
+class SpillSpace:
+    def __init__(self, folder: str, settings: Settings, memory: MemoryPool, metrics: TaskMetrics) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._memory = memory
+        self._metrics = metrics
+        self._gauges: list[Gauge] = []
+        self._file: int | None = None
+        self._end = 0
+
+    def gauge(self, most_bytes: int = sys.maxsize) -> Gauge:
+        half_pool = self._memory.total_bytes // 2
+        gauge = Gauge(min(most_bytes, half_pool, self._settings[SPILL_LIMIT] or half_pool), self._memory, self._metrics)
+        self._gauges.append(gauge)
+        return gauge
+
+    def write(self, chunk: Chunk) -> Extent:
+        data = codec.dumps(chunk)
+        extent = Extent(self._end, len(data), zlib.crc32(data))
+        try:
+            file, rest = self._open(), memoryview(data)
+            while rest:
+                written = os.pwrite(file, rest, self._end)
+                self._end += written
+                rest = rest[written:]
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise EmberlineError(
+                f"The disk is full, so a task cannot spill to {self._folder}. "
+                "Free some space, or set spark.local.dir to a folder on a larger disk."
+            ) from error
+        self._metrics.disk_spilled_bytes += len(data)
+        return extent
+
+    def read(self, extent: Extent) -> Chunk:
+        data = os.pread(self._open(), extent.length, extent.offset)
+        if zlib.crc32(data) != extent.checksum:
+            raise DamagedDataError(f"A spill in {self._folder} fails its checksum. Check that disk.")
+        return codec.loads(data)
+
+    def close(self) -> None:
+        for gauge in self._gauges:
+            gauge.release()
+        self._gauges.clear()
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _open(self) -> int:
+        if self._file is None:
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            path = os.path.join(self._folder, f"spill_{os.getpid()}_{id(self)}")
+            self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            os.unlink(path)  # so that the space comes back even if the process is killed
+        return self._file
+
+
+class Gauge:
+    """Watches one growing structure, and takes execution memory from the pool for it."""
+
+    def __init__(self, limit: int, memory: MemoryPool, metrics: TaskMetrics) -> None:
+        self.used = 0
+        self._limit = limit
+        self._memory = memory
+        self._metrics = metrics
+        self._granted = 0
+        self._baseline: int | None = None
+
+    def is_full(self, entries: int) -> bool:
+        # The baseline waits for the first record, by when whatever feeds this structure has built its own.
+        resident = resident_bytes()
+        if self._baseline is None:
+            self._baseline = resident
+        self.used = max(resident - self._baseline, entries * _LEAST_BYTES_PER_ENTRY)
+        self._metrics.peak_execution_bytes = max(self._metrics.peak_execution_bytes, self.used)
+        if self.used > self._limit:
+            return True
+        if self.used <= max(self._granted, self._limit // 1024):
+            return False
+        self._granted += self._memory.acquire_execution(min(self._limit, self.used * 5 // 4) - self._granted)
+        return self.used > max(self._granted, self._limit // 4)  # a floor, or a full pool would mean endless spills
+
+    def piece_length(self, entries: int, piece_bytes: int, most: int) -> int:
+        """How many of the structure's entries come to about `piece_bytes`."""
+        return max(1, min(most, entries * piece_bytes // (self.used + 1)))
+
+    def emptied(self, *, spilled: bool) -> None:
+        """The structure's contents have been written out and dropped."""
+        if spilled:
+            self._metrics.memory_spilled_bytes += self.used
+            if self.used >= _WORTH_TRIMMING:
+                _return_free_memory()
+        self.release()
+        if self._baseline is not None:
+            # What is left is free memory that the allocator keeps, or someone else's. Allow for both.
+            self._baseline = max(self._baseline, resident_bytes() - self._limit // 2)
+
+    def release(self) -> None:
+        if self._granted:
+            self._memory.release_execution(self._granted)
+        self._granted = self.used = 0
+
+
+_statm: dict[int, int] = {}  # by process id, because executors are forked
+
+
+def resident_bytes() -> int:
+    if sys.platform != "linux":
+        import psutil
+
+        return psutil.Process().memory_info().rss
+    pid = os.getpid()
+    if pid not in _statm:
+        _statm[pid] = os.open("/proc/self/statm", os.O_RDONLY)
+    return int(os.pread(_statm[pid], 128, 0).split()[1]) * mmap.PAGESIZE
+
+
+def _return_free_memory() -> None:
+    """glibc keeps freed memory until it is asked."""
+    import ctypes
+
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim is not None:
+        trim(0)
