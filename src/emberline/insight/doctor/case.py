@@ -1,0 +1,189 @@
+"""What several rules need to know about the application in front of the doctor, worked out once.
+
+Every rule prices a problem the same way: how much sooner its stages would end if the tasks, less the time that the
+problem cost them, were dealt out again to the same slots. A problem is worth a finding when that is a fair share of
+the application's own running time, so the rules serve a two-second test as they do a two-hour job.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import TypeVar
+
+from emberline.events.values import Locality
+from emberline.insight.cache_reads import CacheRead, cache_reads
+from emberline.insight.doctor.report import Finding
+from emberline.insight.records import Application, Stage, StageKey, Task
+from emberline.insight.slots import Slots, makespan
+from emberline.insight.wording import one_line
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+_ALWAYS_MATTERS_S = 300.0
+_NAMED_TASKS = 10
+_ENGINE_SITE = re.compile(
+    r" at (?:(?:PythonRDD|SerDeUtil|SparkHadoopWriter|CompletableFuture|FutureTask|ThreadPoolExecutor"
+    r"|\w*MethodAccessorImpl)\.(?:scala|java)|<unknown>):\d+$"
+)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def data_bytes(task: Task) -> int:
+    """How much data a task handled. Records are no guide: PySpark counts batches."""
+    metrics = task.metrics
+    return metrics.input_bytes + metrics.shuffle_read_bytes or metrics.shuffle_write_bytes + metrics.output_bytes
+
+
+class Case:
+    def __init__(self, app: Application) -> None:
+        self.app = app
+        self.slots = Slots(app)
+        self.stages = [stage for stage in app.stages.values() if stage.tasks]
+        self._waits: dict[StageKey, float] = {}
+
+    @cached_property
+    def running_s(self) -> float:
+        """The time during which a job was running."""
+        total = reached = 0.0
+        for job in sorted(self.app.jobs.values(), key=lambda job: job.submitted):
+            end = job.completed or self.app.last_time
+            total += max(0.0, end - max(reached, job.submitted))
+            reached = max(reached, end)
+        return total
+
+    def matters(self, seconds: float, *, share: float, at_least_s: float) -> bool:
+        return seconds >= min(_ALWAYS_MATTERS_S, max(at_least_s, share * self.running_s))
+
+    @cached_property
+    def reads(self) -> list[CacheRead]:
+        return cache_reads(self.app)
+
+    @cached_property
+    def cold(self) -> set[int]:
+        """The first wave of tasks on each executor, which pays for its start and says nothing about the job."""
+        warm_at: dict[str, float] = {}
+        for task in self.app.tasks.values():
+            if task.finished is not None:
+                warm_at[task.executor_id] = min(task.finished, warm_at.get(task.executor_id, task.finished))
+        cold = set()
+        for executor_id, tasks in grouped(self.app.tasks.values(), lambda task: task.executor_id).items():
+            slots = self.slots.of(self.app.executors[executor_id]) if executor_id in self.app.executors else 1
+            first_wave = tasks[: max(1, slots)]
+            cold |= {task.id for task in first_wave if task.launched < warm_at.get(executor_id, 0.0)}
+        return cold
+
+    @cached_property
+    def cache_misses(self) -> set[int]:
+        """Tasks that were slower than their peers for a known reason: they fetched or computed a cached partition."""
+        with_hits = {self.app.stage_of(read.task).key for read in self.reads if read.is_hit}
+        misses = (read.task for read in self.reads if read.outcome != "local")
+        return {task.id for task in misses if self.app.stage_of(task).key in with_hits}
+
+    @cached_property
+    def _stages_reading_cache(self) -> set[StageKey]:
+        return {self.app.stage_of(read.task).key for read in self.reads if read.is_hit}
+
+    def span_s(self, stage: Stage) -> float:
+        return max(task.finished or task.launched for task in stage.tasks) - stage.tasks[0].launched
+
+    def wall_s(self, wasted_s: Mapping[int, float]) -> float:
+        """The wall time lost, given the seconds wasted by task id."""
+        lost = 0.0
+        for stage in self.stages_of(self.app.tasks[task_id] for task_id in wasted_s):
+            slots = self.slots.during(stage)
+            better = (max(0.0, task.duration_s - wasted_s.get(task.id, 0.0)) for task in stage.tasks)
+            lost += max(0.0, makespan((task.duration_s for task in stage.tasks), slots) - makespan(better, slots))
+        return lost
+
+    def shared_s(self, wasted_s: Mapping[int, float]) -> float:
+        """The wall time lost if the waste was spread evenly over the slots. It suits waste that hits tasks at random."""
+        by_stage = grouped(wasted_s, lambda task_id: self.app.stage_of(self.app.tasks[task_id]).key)
+        return sum(
+            sum(wasted_s[task_id] for task_id in task_ids) / self.width(self.app.stages[key])
+            for key, task_ids in by_stage.items()
+        )
+
+    def width(self, stage: Stage) -> int:
+        """How many of the stage's tasks could run at once."""
+        return min(self.slots.during(stage), len(stage.tasks))
+
+    def waited_s(self, stage: Stage) -> float:
+        """The wall time that a stage lost by leaving slots idle while its tasks waited for preferred places."""
+        if stage.key not in self._waits:
+            self._waits[stage.key] = self._waited_s(stage) if self._may_have_waited(stage) else 0.0
+        return self._waits[stage.key]
+
+    def _may_have_waited(self, stage: Stage) -> bool:
+        if any(task.placement for task in stage.tasks):
+            return any(task.placement and task.placement.waited_s for task in stage.tasks)
+        if stage.failure or self.app.exclusions or len({e.id for e in self.app.executors.values() if e.cores}) < 2:
+            return False
+        placed = any(task.locality not in (Locality.PROCESS_LOCAL, Locality.NO_PREF) for task in stage.tasks)
+        return placed or stage.key in self._stages_reading_cache
+
+    def _waited_s(self, stage: Stage) -> float:
+        # Between any two tasks a slot is idle for a moment, and that is no wait. Spark's driver takes longer over it.
+        turnaround_s = 0.005 if self.app.is_emberline else 0.05
+        idle_s = sum(
+            end - start for start, end, _ in self.slots.idle_while_pending(stage) if end - start > turnaround_s
+        )
+        slots = self.slots.during(stage)
+        moving_s = sum(task.placement.move_cost_s for task in stage.tasks if task.placement and task.placement.waited_s)
+        without_waits = makespan((task.duration_s for task in stage.tasks), slots) + moving_s / slots
+        return max(0.0, min(idle_s, self.span_s(stage) - without_waits))
+
+    def stages_of(self, tasks: Iterable[Task]) -> list[Stage]:
+        return [self.app.stages[key] for key in sorted({(task.stage_id, task.stage_attempt) for task in tasks})]
+
+    def source(self, stage: Stage, *preferred: str) -> str:
+        """The user's line behind a stage. Spark sometimes names its own code instead, so other sites are tried too."""
+        rdd_sites = [self.app.rdds[rdd_id].call_site for rdd_id in stage.rdd_ids]
+        job_sites = [self.app.jobs[job_id].name for job_id in stage.job_ids]
+        sites = (*preferred, stage.name, *rdd_sites, *job_sites)
+        return next((site for site in sites if site and not _ENGINE_SITE.search(site)), stage.name)
+
+    def rdd_name(self, rdd_id: int) -> str:
+        return f"RDD {rdd_id} ({one_line(self.app.rdds[rdd_id].name, 60)})"
+
+    def finding(
+        self,
+        finding_id: str,
+        title: str,
+        seconds_lost: float,
+        *,
+        evidence: Iterable[str],
+        fix: str,
+        stages: Iterable[Stage],
+        tasks: Iterable[Task] = (),
+        executor_ids: Iterable[str] = (),
+        rdd_ids: Iterable[int] = (),
+        source: str | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> Finding:
+        """Empty lines of evidence are dropped. The source defaults to that of the first stage."""
+        stages = list(stages)
+        source = self.source(stages[0], source or "") if stages else source
+        return Finding(
+            id=finding_id,
+            title=one_line(title),
+            seconds_lost=round(seconds_lost, 3),
+            evidence=[one_line(line) for line in evidence if line],
+            fix=one_line(fix),
+            source=source and one_line(source),
+            stage_ids=tuple(dict.fromkeys(stage.id for stage in stages)),
+            job_ids=tuple(sorted({job_id for stage in stages for job_id in stage.job_ids})),
+            task_ids=tuple(task.id for task in sorted(tasks, key=lambda task: -task.duration_s)[:_NAMED_TASKS]),
+            executor_ids=tuple(dict.fromkeys(executor_ids)),
+            rdd_ids=tuple(rdd_ids),
+            settings=dict(settings or {}),
+        )

@@ -1,0 +1,151 @@
+"""Results too large to send inline, tasks too small to be worth sending, and data too large for memory."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import statistics
+from collections.abc import Iterator
+
+from emberline.config import parsers
+from emberline.insight.doctor.case import Case, data_bytes, grouped
+from emberline.insight.doctor.report import Finding
+from emberline.insight.records import Stage, Task
+from emberline.insight.wording import counted, duration, named, size
+
+_MIB = 1024**2
+_DIRECT_LIMIT, _TOTAL_LIMIT = "spark.task.maxDirectResultSize", "spark.driver.maxResultSize"
+_LARGEST_SENSIBLE_INLINE = 64 * _MIB
+_DISK_BYTES_PER_S, _ENCODING_BYTES_PER_S = 100e6, 200e6  # assumed: no log times a spill
+
+
+def large_results(case: Case) -> Iterator[Finding]:
+    direct_limit, total_limit = _size_setting(case, _DIRECT_LIMIT, _MIB), _size_setting(case, _TOTAL_LIMIT, 1024 * _MIB)
+    for stages in grouped(case.stages, case.source).values():
+        indirect = [task for stage in stages for task in stage.tasks if task.getting_result is not None]
+        largest_total = max(0 if stage.tasks[0].is_map else stage.totals.result_bytes for stage in stages)
+        near_limit = 0 < total_limit < 2 * largest_total
+        lost_s = case.shared_s({task.id: task.getting_result_s + task.metrics.result_serialize_s for task in indirect})
+        is_bulky = sum(task.metrics.result_bytes for task in indirect) >= 16 * direct_limit
+        if not (near_limit or (indirect and (is_bulky or case.matters(lost_s, share=0.005, at_least_s=0.0)))):
+            continue
+        stages = case.stages_of(indirect) or stages
+        sizes = sorted(
+            task.metrics.result_bytes for stage in stages for task in stage.tasks if task.metrics.result_bytes
+        ) or [0]
+        threshold = 2 ** math.ceil(math.log2(max(1.1 * sizes[-1], _MIB)))
+        fix, settings = "Bring less to the driver: aggregate or save on the executors, or use toLocalIterator().", {}
+        if threshold <= _LARGEST_SENSIBLE_INLINE and not near_limit:
+            settings = {_DIRECT_LIMIT: f"{threshold // _MIB}m"}
+            fix = f"Aggregate or save on the executors if you can. If the driver needs it all, try {_DIRECT_LIMIT}={settings[_DIRECT_LIMIT]}."
+        quartiles = ", ".join(size(sizes[(len(sizes) - 1) * quarter // 4]) for quarter in range(5))
+        fetch_s = sum(task.getting_result_s for task in indirect)
+        yield case.finding(
+            "large-results",
+            f"{counted(len(sizes), 'task')} sent {size(sum(sizes))} of results to the driver",
+            lost_s,
+            evidence=[
+                f"Result sizes (least, quartiles, most): {quartiles}.",
+                f"{len(indirect):,} were over {_DIRECT_LIMIT} ({size(direct_limit)}), so the driver fetched them as blocks, for {duration(fetch_s)} in all."
+                if indirect
+                else "",
+                f"One stage's results reach {largest_total / total_limit:.0%} of {_TOTAL_LIMIT} ({size(total_limit)})."
+                if near_limit
+                else "",
+            ],
+            fix=fix,
+            stages=stages,
+            tasks=indirect,
+            settings=settings,
+        )
+
+
+def _size_setting(case: Case, key: str, default: int) -> int:
+    with contextlib.suppress(KeyError, ValueError):
+        return parsers.size()(case.app.properties[key].strip())
+    return default
+
+
+def tiny_tasks(case: Case) -> Iterator[Finding]:
+    for stages in grouped(case.stages, case.source).values():
+        costs = {stage.key: cost for stage in stages if (cost := _overhead_s(case, stage))}
+        if not case.matters(sum(costs.values()), share=0.1, at_least_s=0.05):
+            continue
+        stages = sorted((stage for stage in stages if stage.key in costs), key=lambda stage: -costs[stage.key])
+        worst, slots = stages[0], case.slots.during(stages[0])
+        count = _sensible_count(worst, slots)
+        how = (
+            f"Give the shuffle {count} partitions"
+            if worst.parent_ids
+            else f"Ask for {count} partitions at the source, or call coalesce({count})"
+        )
+        usual_bytes = statistics.median(map(data_bytes, worst.tasks))
+        yield case.finding(
+            "tiny-tasks",
+            f"Stage {worst.id} is cut into {counted(worst.num_tasks, 'task')} that are mostly overhead",
+            sum(costs.values()),
+            evidence=[
+                f"The median task took {duration(statistics.median(task.duration_s for task in worst.tasks))}"
+                + (f" for {size(usual_bytes)} of data." if usual_bytes else "."),
+                f"That is {len(worst.tasks) // slots:,} tasks for each of {counted(slots, 'core')}, and about "
+                f"{costs[worst.key] / case.span_s(worst):.0%} of the stage's time went on starting and ending them.",
+                f"The same happened in {named('stage', (stage.id for stage in stages[1:]))}." if stages[1:] else "",
+            ],
+            fix=f"{how}.",
+            stages=stages,
+        )
+
+
+def _overhead_s(case: Case, stage: Stage) -> float:
+    """The wall time that fewer tasks would save, or 0 unless the tasks are many, short and largely overhead."""
+    tasks, slots = [task for task in stage.tasks if task.succeeded], case.slots.during(stage)
+    if len(tasks) < max(100, 10 * slots):
+        return 0.0
+    # Part of a task's own run time is fixed too, most of all where it has to reach a Python worker.
+    is_pyspark = any(case.app.rdds[rdd_id].name == "PythonRDD" for rdd_id in stage.rdd_ids)
+    fixed_s, tiny_s = (0.001, 0.02) if case.app.is_emberline else (0.08, 0.25) if is_pyspark else (0.01, 0.1)
+    work_s = statistics.median(max(0.0, task.metrics.run_s - fixed_s) for task in tasks)
+    task_s = statistics.median(task.duration_s for task in tasks)
+    if work_s > tiny_s or work_s > 0.6 * task_s:
+        return 0.0
+    return min(case.span_s(stage), (task_s - work_s) * max(0, len(tasks) - _sensible_count(stage, slots)) / slots)
+
+
+def _sensible_count(stage: Stage, slots: int) -> int:
+    return max(4 * slots, math.ceil((stage.totals.input_bytes + stage.totals.shuffle_read_bytes) / (128 * _MIB)))
+
+
+def spill(case: Case) -> Iterator[Finding]:
+    spilled = [stage for stage in case.stages if stage.totals.disk_spilled_bytes]
+    for stages in grouped(spilled, lambda stage: case.source(stage).partition(" at ")[2]).values():
+        tasks = [task for stage in stages for task in stage.tasks if task.metrics.disk_spilled_bytes]
+        lost_s = case.shared_s({task.id: _spill_s(task) for task in tasks})
+        on_disk = sum(task.metrics.disk_spilled_bytes for task in tasks)
+        handled = sum(data_bytes(task) for stage in stages for task in stage.tasks)
+        is_much = on_disk >= 0.25 * handled and case.matters(sum(map(case.span_s, stages)), share=0.1, at_least_s=0.1)
+        if not (is_much or case.matters(lost_s, share=0.02, at_least_s=0.1)):
+            continue
+        worst = max(tasks, key=lambda task: task.metrics.disk_spilled_bytes)
+        stage = case.app.stage_of(worst)
+        is_pyspark = not case.app.is_emberline and any(case.app.rdds[i].name == "PythonRDD" for i in stage.rdd_ids)
+        memory = "spark.python.worker.memory" if is_pyspark else "spark.executor.memory"
+        yield case.finding(
+            "spill",
+            f"{counted(len(tasks), 'task')} of {named('stage', (stage.id for stage in stages))} spilled {size(on_disk)} to disk",
+            lost_s,
+            evidence=[
+                f"Task {worst.id} spilled the most: {size(worst.metrics.disk_spilled_bytes)} on disk, from {size(worst.metrics.memory_spilled_bytes)} in memory.",
+                f"The tasks of these stages handled {size(handled)}." if handled else "",
+                "Spills are not timed, so the cost is estimated from their size.",
+            ],
+            fix=f"Give each task less to hold: use {4 * stage.num_tasks} partitions in place of {stage.num_tasks}, or raise {memory}.",
+            stages=[stage, *stages],
+            tasks=tasks,
+        )
+
+
+def _spill_s(task: Task) -> float:
+    """Each byte is encoded, written, read and decoded."""
+    metrics = task.metrics
+    one_way_s = metrics.disk_spilled_bytes / _DISK_BYTES_PER_S + metrics.memory_spilled_bytes / _ENCODING_BYTES_PER_S
+    return min(2 * one_way_s, metrics.run_s / 2)

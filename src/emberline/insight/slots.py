@@ -1,0 +1,88 @@
+"""How many task slots an application had, and how many were free, at each moment."""
+
+from __future__ import annotations
+
+import heapq
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate
+
+from emberline.insight.records import Application, Executor, Stage, Task
+
+
+def makespan(durations: Iterable[float], slots: int) -> float:
+    """How long tasks take when each in turn goes to the first slot that is free."""
+    ends = [0.0] * max(1, slots)
+    for duration in durations:
+        heapq.heapreplace(ends, ends[0] + duration)
+    return max(ends)
+
+
+def released(task: Task, app: Application) -> float:
+    """When the task gave up its slot, which is before an indirect result is fetched."""
+    return task.getting_result or task.finished or app.last_time
+
+
+class _Steps:
+    """A count that changes over time."""
+
+    def __init__(self, changes: Counter[float]) -> None:
+        self.times = sorted(changes)
+        self.values = list(accumulate(changes[time] for time in self.times))
+
+    def between(self, start: float, end: float) -> Iterator[tuple[float, float, int]]:
+        """The start, end and value of each stretch."""
+        index = bisect_right(self.times, start)
+        value = self.values[index - 1] if index else 0
+        while index < len(self.times) and self.times[index] < end:
+            yield start, self.times[index], value
+            start, value = self.times[index], self.values[index]
+            index += 1
+        yield start, end, value
+
+
+class Slots:
+    def __init__(self, app: Application) -> None:
+        self._app = app
+        cpus = app.properties.get("spark.task.cpus", "1")
+        self._task_cpus = max(1, int(cpus)) if cpus.isdecimal() else 1
+
+    def of(self, executor: Executor) -> int:
+        return executor.cores // self._task_cpus
+
+    def during(self, stage: Stage) -> int:
+        """The most slots that there were while the stage ran."""
+        start, end = stage.first_launch or stage.submitted or 0.0, stage.completed or self._app.last_time
+        most = max(count for _, _, count in self._total.between(start, end))
+        return most or max(1, len({task.executor_id for task in stage.tasks}))
+
+    def idle_while_pending(self, stage: Stage) -> Iterator[tuple[float, float, int]]:
+        """Each stretch in which tasks of the stage had yet to start, and how many of them free slots could have run."""
+        launches = sorted(task.launched for task in stage.tasks if not task.attempt and not task.speculative)
+        if not launches:
+            return
+        for start, end, free in self._free.between(launches[0], launches[-1]):
+            if free > 0 and end > start:
+                yield start, end, min(free, len(launches) - bisect_right(launches, start))
+
+    def _capacity_changes(self) -> Counter[float]:
+        changes: Counter[float] = Counter()
+        for executor in self._app.executors.values():
+            changes[executor.added] += self.of(executor)
+            if executor.removed is not None:
+                changes[executor.removed] -= self.of(executor)
+        return changes
+
+    @cached_property
+    def _total(self) -> _Steps:
+        return _Steps(self._capacity_changes())
+
+    @cached_property
+    def _free(self) -> _Steps:
+        changes = self._capacity_changes()
+        for task in self._app.tasks.values():
+            changes[task.launched] -= 1
+            changes[released(task, self._app)] += 1
+        return _Steps(changes)
