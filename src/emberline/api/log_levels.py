@@ -9,10 +9,10 @@ from __future__ import annotations
 import logging
 import sys
 
-from emberline.config.console import LOG_LEVEL_NAMES
+from emberline.config.cluster import LOG_LEVELS
 from emberline.errors import SettingError
 
-LEVELS = dict(zip(LOG_LEVEL_NAMES, (1, 5, 10, 20, 30, 40, 50, 100), strict=True))
+LEVELS = dict(zip(LOG_LEVELS, (1, 5, 10, 20, 30, 40, 50, 100), strict=True))
 
 _ENGINE = logging.getLogger("emberline")
 _ENGINE_NAMES = ("org", "org.apache", "org.apache.spark")  # what programs name when they mean to quieten Spark

@@ -27,6 +27,10 @@ class ResultIterable(Generic[T]):
     def __reduce__(self) -> tuple[Any, ...]:
         return ResultIterable, (self.data,)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Reads the form in which PySpark pickles a group."""
+        self.data = state["data"]
+
     @property
     def maxindex(self) -> int:
         return len(self.data)

@@ -100,11 +100,13 @@ class StatusTracker:
 
     def getJobInfo(self, jobId: int) -> SparkJobInfo | None:
         job = self._jobs.get(jobId)
-        return job and SparkJobInfo(jobId, list(job.stage_ids), job.status)
+        return None if job is None else SparkJobInfo(jobId, list(job.stage_ids), job.status)
 
     def getStageInfo(self, stageId: int) -> SparkStageInfo | None:
         stage = self._stages.get(stageId)
-        return stage and SparkStageInfo(
+        if stage is None:
+            return None
+        return SparkStageInfo(
             stageId, stage.attempt, str(stage.name), stage.tasks, stage.active, stage.completed, stage.failed
         )
 

@@ -33,13 +33,18 @@ def all_settings() -> Mapping[str, Setting[Any]]:
     return DECLARED
 
 
-def check_settings(settings: Settings) -> None:
-    """Raise SettingError for a value that cannot be used, and warn of a key that looks mistyped."""
+def check_values(settings: Settings) -> None:
+    """Raise SettingError for a value that cannot be used."""
     known = DECLARED if settings.raw.keys() <= DECLARED.keys() else all_settings()
-    for key in settings.raw:
-        if key in known:
-            settings[known[key]]
-        elif meant := likely_meant(key, known):
+    for key in sorted(settings.raw.keys() & known.keys()):
+        settings[known[key]]
+
+
+def check_settings(settings: Settings) -> None:
+    """As `check_values`, and warn of each key that looks mistyped."""
+    check_values(settings)
+    for key in sorted(settings.raw.keys() - DECLARED.keys()):
+        if meant := likely_meant(key, DECLARED):
             log.warning("%s is not a setting, so it has no effect. Did you mean %s?", key, meant)
         elif key.startswith(OWN_PREFIX):
             log.warning("%s is not a setting of Emberline, so it has no effect.", key)
@@ -58,8 +63,8 @@ def _slips(typed: str, meant: str, budget: int) -> int:
     """The edits between two texts, a swap of neighbours being one; any number above `budget` if there are more."""
     if abs(len(typed) - len(meant)) > budget:
         return budget + 1
-    shared = len(os.path.commonprefix([typed, meant]))
-    typed, meant = typed[shared:], meant[shared:]
+    while typed and typed[0] == meant[:1]:
+        typed, meant = typed[1:], meant[1:]
     if not typed or not meant:
         return len(typed) + len(meant)
     if budget == 0:

@@ -1,0 +1,19 @@
+"""The names of `pyspark.accumulators`."""
+
+from emberline.api.accumulators import (
+    COMPLEX_ACCUMULATOR_PARAM,
+    FLOAT_ACCUMULATOR_PARAM,
+    INT_ACCUMULATOR_PARAM,
+    Accumulator,
+    AccumulatorParam,
+    AddingAccumulatorParam,
+)
+
+__all__ = [
+    "COMPLEX_ACCUMULATOR_PARAM",
+    "FLOAT_ACCUMULATOR_PARAM",
+    "INT_ACCUMULATOR_PARAM",
+    "Accumulator",
+    "AccumulatorParam",
+    "AddingAccumulatorParam",
+]

@@ -1,0 +1,70 @@
+"""What `submit` and `shell` share: from a command line to a process in which the user's code is `__main__`."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+from collections.abc import Callable, Sequence
+from types import ModuleType
+
+from emberline.api.conf import launch_defaults
+from emberline.cli import flags
+from emberline.compat import install_as_pyspark
+from emberline.config.catalog import check_values
+from emberline.config.parsers import comma_list
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
+
+USAGE_STATUS = 2
+
+
+def launch(usage: str, arguments: Sequence[str], run: Callable[[list[str]], int]) -> int:
+    """Apply the flags, call `run` with the words after them, and return its exit status."""
+    try:
+        settings, words = flags.parse(arguments)
+        check_values(Settings(settings))
+        launch_defaults.update(settings)
+        install_as_pyspark()
+        return _traced(run, words) if settings.get("spark.emberline.trace", "").lower() == "true" else run(words)
+    except flags.HelpWanted:
+        print(f"Usage: {usage}\n\nFlags:\n{flags.describe()}")
+        return 0
+    except (flags.UsageError, SettingError) as error:
+        print(f"emberline: {error}\nUsage: {usage}   (--help lists the flags)", file=sys.stderr)
+        return USAGE_STATUS
+
+
+def new_main(folder: str) -> ModuleType:
+    """An empty `__main__` that imports from `folder`, then from --py-files. It stays, for threads and exit handlers."""
+    py_files = [path for path in comma_list(launch_defaults.get("spark.submit.pyFiles", "")) if "://" not in path]
+    entries = [os.path.dirname(path) if path.endswith(".py") else path for path in py_files]
+    sys.path[: 0 if sys.flags.safe_path else 1] = [folder, *entries]
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    return main
+
+
+def _traced(run: Callable[[list[str]], int], words: list[str]) -> int:
+    """Traces are read from an event log: the user's, if there is to be one, or else a temporary one."""
+    import tempfile
+
+    from emberline.api.context import SparkContext
+    from emberline.cli.trace import print_traces
+
+    with tempfile.TemporaryDirectory(prefix="emberline-trace-") as scratch:
+        launch_defaults["spark.eventLog.enabled"] = "true"
+        folder = launch_defaults.setdefault("spark.eventLog.dir", scratch).removeprefix("file://")
+        earlier = _entries(folder)
+        try:
+            return run(words)
+        finally:
+            if context := SparkContext._active_spark_context:
+                context.stop()
+            for path in _entries(folder) - earlier if folder != scratch else ():
+                os.symlink(path, os.path.join(scratch, os.path.basename(path)))
+            print_traces(scratch)
+
+
+def _entries(folder: str) -> set[str]:
+    return {os.path.abspath(entry.path) for entry in os.scandir(folder)} if os.path.isdir(folder) else set()
