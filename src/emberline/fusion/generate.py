@@ -9,7 +9,8 @@ Every name in the loop is a local that starts with an underscore, because an inl
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import _count_elements  # type: ignore[attr-defined]  # The C loop inside Counter.
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
 from emberline.fusion import faults
@@ -24,6 +25,7 @@ TOOLS = {
     "_list": list,
     "_len": len,
     "_zip": zip,
+    "_tally": _count_elements,
     "_missing": object(),
     "_faults": faults,
     "_StopIteration": StopIteration,
@@ -59,7 +61,7 @@ class Calls:
 
     def __init__(self, writer: Writer, functions: int) -> None:
         self.writer = writer
-        self.bound = [f"_f{slot}" for slot in range(functions)]
+        self.bound: Collection[str] = [f"_f{slot}" for slot in range(functions)]
         """The variables that the loop unpacks from its `_bound` argument."""
 
     def expression(self, slot: int, *arguments: Value) -> str:
@@ -71,6 +73,10 @@ class Calls:
 
     def each(self, slot: int, argument: Value, then: Callable[[Value], None]) -> bool:
         """Writes a loop over the function's results without making an iterator, if that is possible."""
+        return False
+
+    def tallies(self, slot: int) -> bool:
+        """Whether this function is known to be `x -> (x, 1)`, and the next to be `a + b`."""
         return False
 
 
@@ -123,9 +129,10 @@ class LoopSource:
             return "for _record in _piece:"
         row, _, first_value = self._out.lines[0].partition(" = ")
         if first_value == f"({', '.join(columns)},)":  # Needed whole from the start, and zip builds it faster.
-            self._out.lines[0] = f"{', '.join(columns)}, = {row}"
+            # Building it read each column once.
+            self._out.lines[:1] = [f"{c} = {row}[{i}]" for i, c in enumerate(columns) if self._out.reads[c] > 1]
             return f"for {row} in _piece:"
-        read = [index for index, column in enumerate(columns) if column in self._out.read] or [0]
+        read = [index for index, column in enumerate(columns) if self._out.reads[column]] or [0]
         sources = ", ".join(f"_piece.columns[{index}]" for index in read)
         targets = ", ".join(columns[index] for index in read)
         return f"for {targets} in {sources if len(read) == 1 else f'_zip({sources})'}:"
@@ -168,8 +175,9 @@ class LoopSource:
         items, item = out.assign(self._calls.expression(slot, record), "items"), out.fresh("item")
 
         def loop(counting: bool) -> None:
-            with out.block(f"for {item} in {items}:"):
-                then(item, counting)
+            if counting or key or not self._end_list(position + 1, slot + 1, items):
+                with out.block(f"for {item} in {items}:"):
+                    then(item, counting)
 
         self._expand(f"_type({items}) is _list and (_room := _room - _len({items})) > 0", loop, counted)
 
@@ -206,6 +214,19 @@ class LoopSource:
             with self._out.block("if (_room := _room - 1) < 0:"):
                 self._out.line(*self._save(), "yield", *self._load())
 
+    def _end_list(self, start: int, slot: int, items: str) -> bool:
+        """Writes the rest of the pipeline for a whole list at once, if one C call can do all of it."""
+        rest, ending = self._shape.steps[start:], self._shape.ending
+        if not rest and ending == "count":
+            self._out.line(f"_total += _len({items})")
+        elif not rest and ending in ("append", "columns"):
+            self._out.line(f"{'_records' if ending == 'append' else '_out0'}.extend({items})")
+        elif rest == (Map,) and ending == "combine" and self._calls.tallies(slot):
+            self._out.line(f"try: _tally(_table, {items})", f"except _TypeError: _faults.check_tallied({items}); raise")
+        else:
+            return False
+        return True
+
     def _end(self, slot: int, record: Value) -> None:
         out = self._out
         match self._shape.ending:
@@ -230,24 +251,25 @@ class LoopSource:
             case _:
                 self._end_pair(slot, *self._pair(record))
 
-    def _end_pair(self, slot: int, key: str, value: str) -> None:
+    def _end_pair(self, slot: int, key: str, value: Value) -> None:
         out, calls, ending = self._out, self._calls, self._shape.ending
+        shown = out.display(Pack(key, value))
         if ending == "split":
-            out.line(f"_keys.append({key})", f"_values.append({value})")
+            out.line(f"_keys.append({key})", f"_values.append({out.last_use(value)})")
         elif ending == "group":
-            self._keyed(f"_table[{key}].append({value})", key, f"({key}, {value})")
+            self._keyed(f"_table[{key}].append({out.last_use(value)})", key, shown)
         else:
             creates = ending == "create"
-            self._keyed(f"_old = _get({key}, _missing)", key, f"({key}, {value})")
+            self._keyed(f"_old = _get({key}, _missing)", key, shown)
             with out.block("if _old is _missing:"):
-                out.line(f"_table[{key}] = {calls.expression(slot, value) if creates else value}")
+                out.line(f"_table[{key}] = {calls.expression(slot, value) if creates else out.last_use(value)}")
             with out.block("else:"):
                 out.line(f"_table[{key}] = {calls.expression(slot + creates, '_old', value)}")
 
-    def _pair(self, record: Value) -> tuple[str, str]:
+    def _pair(self, record: Value) -> tuple[str, Value]:
         out = self._out
         if isinstance(record, Pack) and len(record.parts) == 2:
-            return out.name(record.parts[0]), out.name(record.parts[1])
+            return out.name(record.parts[0]), record.parts[1]
         name, key, value = out.name(record), out.fresh("key"), out.fresh("value")
         out.line(
             f"try: {key}, {value} = {name}",

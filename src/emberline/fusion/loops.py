@@ -29,14 +29,9 @@ def calling_loop(shape: Shape, functions: tuple[Function, ...]) -> Loop:
     return Loop(function, functions, columns, source)
 
 
-def only_function(module: CodeType) -> CodeType:
-    [code] = [constant for constant in module.co_consts if isinstance(constant, CodeType)]
-    return code
-
-
 @lru_cache(maxsize=512)
 def _compile(shape: Shape, functions: int) -> tuple[FunctionType, int, Callable[[], str]]:
     source = LoopSource(shape, Calls(Writer(), functions))
     text = source.text
-    code = only_function(compile(text, LOOP_FILE, "exec"))
+    [code] = [inner for inner in compile(text, LOOP_FILE, "exec").co_consts if isinstance(inner, CodeType)]
     return FunctionType(code, {}, argdefs=TOOL_DEFAULTS), source.columns, lambda: text

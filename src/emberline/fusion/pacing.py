@@ -24,10 +24,12 @@ _SAMPLED_PARTS = 8
 
 
 class Pace:
-    __slots__ = ("_started", "size")
+    __slots__ = ("_started", "size", "streamed")
 
     def __init__(self) -> None:
         self.size = 1
+        self.streamed = 0
+        """How many records earlier pieces took from a source of unknown length."""
         self.resume()
 
     def resume(self) -> None:
@@ -55,7 +57,9 @@ class Pace:
         # Unlike a generator or a chain, a hand-written iterator may mind being asked again after its end.
         records = source if isinstance(source, GeneratorType | chain) else chain(source)
         for first in records:
-            yield chain((first,), islice(records, self.size - 1))
+            size = self.size
+            yield chain((first,), islice(records, size - 1))
+            self.streamed += size
 
 
 def chunks_of(source: Iterable[Any]) -> Iterable[Chunk] | None:

@@ -6,7 +6,8 @@ loop takes, user functions see the calls that a chain of plain generators would 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -98,9 +99,19 @@ class _Segment:
 
     def loop_for(self, piece: Iterable[Any], pace: Pace | None = None) -> Loop:
         width = len(piece.columns) if type(piece) is Rows else 0
+        if self._small and pace and pace.streamed > MOST_RECORDS:  # An opaque step made much of a small source.
+            self._small, self._loops = False, {}
         if width not in self._loops:
-            self._loops[width] = calling_loop(Shape(self._steps, self._ending, width), self._functions)
+            shape = Shape(self._steps, self._ending, width)
+            self._loops[width] = self._inlined(shape) or calling_loop(shape, self._functions)
         return self._loops[width]
+
+    def _inlined(self, shape: Shape) -> Loop | None:
+        if self._small or not self._options.inline or not self._functions or _is_watched():
+            return None
+        from emberline.fusion.inline.assemble import inlined_loop
+
+        return inlined_loop(shape, self._functions, self._options.source_text)
 
     def over(self, piece: Iterable[Any]) -> Iterator[Any]:
         loop = self.loop_for(piece)
@@ -110,6 +121,13 @@ class _Segment:
         if isinstance(records, Chunked):
             return chain.from_iterable(map(self.over, records.chunks))
         return self.over(records)
+
+
+def _is_watched() -> bool:
+    """Whether a debugger, profiler or coverage tool is at work. Those expect to see each call."""
+    if sys.version_info >= (3, 12) and any(map(sys.monitoring.get_tool, range(6))):
+        return True
+    return sys.gettrace() is not None or sys.getprofile() is not None
 
 
 def _is_small(source: Iterable[Any]) -> bool:
@@ -181,7 +199,7 @@ def _take_whole(piece: Iterable[Any], sink: Sink) -> bool:
     """Moves a piece into the sink with no loop at all, where that is possible."""
     if isinstance(sink, Append):
         sink.records.extend(piece)
-    elif isinstance(sink, Count) and hasattr(piece, "__len__"):
+    elif isinstance(sink, Count) and isinstance(piece, Sized):
         sink.total += len(piece)
     elif isinstance(sink, Split) and type(piece) is Rows and len(piece.columns) == 2:
         sink.keys.extend(piece.columns[0])

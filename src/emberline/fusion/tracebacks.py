@@ -23,7 +23,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 class Origin(NamedTuple):
     """An inlined function. Number 0 stands for the loop's own code."""
 
-    filename: str
     name: str
     caller: int
     call_line: int
@@ -58,6 +57,6 @@ def _inlined_places(code: CodeType, origins: Origins, tb: TracebackType) -> list
     places = []
     while number:
         origin = origins[number]
-        places.append((origin.filename, line, origin.name))
+        places.append((code.co_filename, line, origin.name))
         number, line = origin.caller, origin.call_line
     return places[::-1]

@@ -6,6 +6,7 @@ something needs the object, and at most once on any path, so user code cannot te
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,8 +24,8 @@ Value = str | Pack
 class Writer:
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.read: set[str] = set()
-        """The variables that something has used. A source column that is not here is never touched."""
+        self.reads: Counter[str] = Counter()
+        """How often each variable has been used. A source column that nothing uses is never touched."""
         self._built: dict[Pack, str] = {}
         self._depth = 0
         self._names = 0
@@ -56,10 +57,10 @@ class Writer:
     def name(self, value: Value) -> str:
         """The variable that holds `value`, after building it if need be."""
         if isinstance(value, str):
-            self.read.add(value)
+            self.reads[value] += 1
             return value
         if value not in self._built:
-            self._built[value] = self.assign(self.last_use(value), "tuple")
+            self._built[value] = self.assign(f"({', '.join(map(self.name, value.parts))},)", "tuple")
         return self._built[value]
 
     def last_use(self, value: Value) -> str:
@@ -67,6 +68,10 @@ class Writer:
         if isinstance(value, str) or value in self._built:
             return self.name(value)
         return f"({', '.join(map(self.name, value.parts))},)"
+
+    def display(self, value: Value) -> str:
+        """An expression for a copy of the value, for an error message. It adds no code to the good path."""
+        return self.name(value) if isinstance(value, str) else f"({', '.join(map(self.display, value.parts))},)"
 
     def item(self, value: Value, index: int) -> Value:
         if isinstance(value, Pack) and -len(value.parts) <= index < len(value.parts):

@@ -1,0 +1,92 @@
+"""What a pipeline means: plain generators, chained. And helpers to run the real thing beside it."""
+
+import linecache
+from collections import defaultdict
+
+from emberline.fusion.run import Options
+from emberline.fusion.sinks import Append, Combine, Count, Fold, Group, Split, Unique
+from emberline.fusion.steps import (
+    CrossValues,
+    Filter,
+    FlatMap,
+    FlatMapValues,
+    Item,
+    KeyBy,
+    Map,
+    MapPartition,
+    MapValues,
+)
+
+
+def read_source(filename):
+    return "".join(linecache.getlines(filename)) or None
+
+
+CALLED = Options(partition=3, inline=False, source_text=read_source)
+INLINED = CALLED._replace(inline=True)
+
+
+def load(text, filename="/app/job.py", **names):
+    """Runs `text` as a module. Gives its globals, and options that inline from it."""
+    exec(compile(text, filename, "exec"), names)
+    return names, INLINED._replace(source_text={filename: text}.get)
+
+
+def group():
+    return Group(defaultdict(list))
+
+
+def naive_stream(steps, records):
+    for step in steps:
+        records = _apply(step, records)
+    return records
+
+
+def _apply(step, records):
+    match step:
+        case Map(f):
+            return (f(r) for r in records)
+        case Filter(f):
+            return (r for r in records if f(r))
+        case FlatMap(f):
+            return (x for r in records for x in f(r))
+        case MapValues(f):
+            return ((r[0], f(r[1])) for r in records)
+        case FlatMapValues(f):
+            return ((r[0], x) for r in records for x in f(r[1]))
+        case KeyBy(f):
+            return ((f(r), r) for r in records)
+        case Item(index):
+            return (r[index] for r in records)
+        case CrossValues():
+            return ((key, (left, right)) for key, lefts, rights in records for left in lefts for right in rights)
+        case MapPartition(f):
+            return f(CALLED.partition, iter(records))
+
+
+def naive_drain(steps, records, sink):
+    for _ in (_feed(sink, record) for record in naive_stream(steps, records)):
+        pass
+
+
+def _feed(sink, record):
+    match sink:
+        case Count():
+            sink.total += 1
+        case Fold(function):
+            sink.value = record if sink.empty else function(sink.value, record)
+            sink.empty = False
+        case Append(records):
+            records.append(record)
+        case Unique(table):
+            table[record] = None
+        case Split(keys, values):
+            key, value = record
+            keys.append(key)
+            values.append(value)
+        case Group(table):
+            key, value = record
+            table[key].append(value)
+        case Combine(create, merge, table):
+            key, value = record
+            table[key] = merge(table[key], value) if key in table else create(value) if create else value

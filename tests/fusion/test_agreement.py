@@ -1,0 +1,80 @@
+"""Chained generators, the calling loop and the inlined loop agree on random programs.
+
+EMBERLINE_FUSION_SEEDS=20000 runs a long search.
+"""
+
+import os
+import re
+from collections import Counter
+
+from msgspec.structs import astuple
+
+from emberline.fusion import run
+from emberline.fusion.tracebacks import user_frames
+from emberline.records.chunks import Chunked, Rows
+from tests.fusion.programs import INT, Program
+from tests.fusion.reference import load, naive_drain, naive_stream
+
+SEEDS = int(os.environ.get("EMBERLINE_FUSION_SEEDS", "250"))
+FILE = "/app/job.py"
+
+
+def source_of(program, form):
+    records = program.records
+    if form == 0:
+        return iter(records)
+    if form == 1 or program.source_kind == INT:
+        return Chunked([records[:3], [], tuple(records[3:])])
+    rows = [Rows(*zip(*part, strict=True)) if part else [] for part in (records[:7], records[9:])]
+    return Chunked([rows[0], records[7:9], rows[1]])
+
+
+def outcome(program, form, engine):
+    names, options = load(program.text, FILE)
+    steps, sink = names["build"]()
+    options, source, taken, failure = options._replace(inline=engine == "inlined"), source_of(program, form), [], None
+    try:
+        if sink == "stream" or (sink == "chunks" and engine == "naive"):
+            for record in naive_stream(steps, source) if engine == "naive" else run.stream(steps, source, options):
+                taken.append(record)
+                names["log"] += ["taken"] * (sink == "stream")
+        elif sink == "chunks":
+            taken = [record for chunk in run.chunks(steps, source, options) for record in chunk]
+        elif engine == "naive":
+            naive_drain(steps, source, sink)
+        else:
+            run.drain(steps, source, sink, options, pause=(lambda: None) if form else None)
+    except Exception as error:
+        failure = describe(error)
+        taken = [] if sink == "chunks" else taken
+    state = taken if isinstance(sink, str) else [field for field in astuple(sink) if not callable(field)]
+    return {"state": repr(state), "log": names["log"], "failure": failure}
+
+
+def describe(error):
+    """The kind of error, Python's own words for it, and the user's lines that led to it."""
+    if isinstance(error.__cause__, StopIteration):
+        assert "StopIteration" in str(error)
+        return "StopIteration", "", lines(error.__cause__)
+    text = re.sub(
+        r".*(?:but got the record|cannot be grouped).* \((.*?(?:\(.*\))?)\)\. (Make|Use).*", r"\1", str(error)
+    )
+    return type(error).__name__, text, lines(error)
+
+
+def lines(error):
+    """An inlined generator expression shows under the name of the function that returned it."""
+    frames = [frame for frame in user_frames(error.__traceback__) if frame.filename == FILE]
+    return [(frame.lineno, frame.name.replace("<genexpr>", "<lambda>")) for frame in frames]
+
+
+def test_all_three_ways_agree():
+    seen = Counter()
+    for seed in range(SEEDS):
+        program, form = Program(seed), seed % 3
+        expected = outcome(program, form, "naive")
+        for engine in ("called", "inlined"):
+            assert outcome(program, form, engine) == expected, f"seed {seed}, {engine}:\n{program.text}"
+        seen[expected["failure"] and expected["failure"][0]] += 1
+    assert seen[None] > SEEDS // 2
+    assert {"ZeroDivisionError", "StopIteration", "TypeError"} <= set(seen)
