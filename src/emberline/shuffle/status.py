@@ -24,3 +24,9 @@ class MapStatus(Struct, frozen=True):
 def map_status(executor_id: str, host: str, task_id: int, sizes: Sequence[int]) -> MapStatus:
     codes = (size and min(255, max(1, math.ceil(math.log(size) / _LOG_BASE))) for size in sizes)
     return MapStatus(executor_id, host, task_id, bytes(codes))
+
+
+def total_sizes(statuses: Sequence[MapStatus]) -> list[int]:
+    """The bytes for each reducer, summed over these outputs."""
+    decode = _DECODED.__getitem__
+    return [sum(map(decode, codes)) for codes in zip(*[status.sizes for status in statuses], strict=True)]
