@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from emberline.events.types import TaskInfo
 from emberline.events.values import ExceptionFailure
+from emberline.shuffle.status import MapStatus
 
 
 class Command(Struct, frozen=True):
@@ -117,3 +118,29 @@ class RemoveBlocks(Command, frozen=True):
 
 class RemoveShuffle(Command, frozen=True):
     shuffle_id: int
+
+
+class MoveMapOutput(Command, frozen=True):
+    """Copy a map output to another host, then report `MapOutputMoved` with this executor and host in its status.
+
+    A copy that fails needs no report: the order is repeated a few times, then given up.
+    """
+
+    shuffle_id: int
+    map_index: int
+    status: MapStatus
+    executor_id: str
+    host: str
+
+
+class RequestExecutors(Command, frozen=True):
+    """Dynamic allocation wants this many executors in all. A lower total withdraws requests, and ends nothing."""
+
+    total: int
+
+
+class ReleaseHost(Command, frozen=True):
+    """The scheduler has already forgotten this host, its executors and its files. End its agent, and start no other."""
+
+    host: str
+    reason: str

@@ -1,0 +1,115 @@
+"""The live executors and their hosts. Every executor has one slot.
+
+An executor is free exactly when it is usable and runs nothing. Free executors are indexed by host, so that nothing here
+costs more on a larger cluster.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from emberline.scheduler.hosts import HostNames
+from emberline.scheduler.inputs import ExecutorRegistered
+
+if TYPE_CHECKING:
+    from emberline.scheduler.taskset import Attempt
+
+
+class Host:
+    __slots__ = ("executors", "free", "idle_since", "name", "rack")
+
+    def __init__(self, name: str, rack: str | None, now: float) -> None:
+        self.name = name
+        self.rack = rack
+        self.executors: dict[str, Executor] = {}
+        self.free: OrderedDict[str, Executor] = OrderedDict()  # longest idle first
+        self.idle_since = now  # when a task last ended here
+
+
+class Executor:
+    __slots__ = ("attempts", "excluded", "host", "id", "retiring_since", "running")
+
+    def __init__(self, executor_id: str, host: Host) -> None:
+        self.id = executor_id
+        self.host = host
+        self.running: Attempt | None = None  # what takes the slot
+        self.attempts: dict[int, Attempt] = {}  # that, and those whose results are being fetched
+        self.excluded = False
+        self.retiring_since: float | None = None
+
+    @property
+    def usable(self) -> bool:
+        return not self.excluded and self.retiring_since is None
+
+
+class Executors:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Executor] = {}
+        self.hosts: dict[str, Host] = {}
+        self.names = HostNames()
+        self.num_free = 0
+        self._free_hosts: OrderedDict[str, Host] = OrderedDict()  # least recently given a task first
+
+    def add(self, registered: ExecutorRegistered, now: float) -> Executor:
+        host = self.hosts.get(registered.host)
+        if host is None:
+            host = self.hosts[registered.host] = Host(registered.host, registered.rack, now)
+            self.names.add(registered.host, registered.host_aliases)
+        executor = Executor(registered.executor_id, host)
+        self.by_id[executor.id] = host.executors[executor.id] = executor
+        self.refresh(executor)
+        return executor
+
+    def remove(self, executor: Executor) -> None:
+        host = executor.host
+        self._withdraw(executor)
+        del self.by_id[executor.id], host.executors[executor.id]
+        if not host.executors:
+            del self.hosts[host.name]
+
+    def occupy(self, executor: Executor, attempt: Attempt) -> None:
+        executor.running = executor.attempts[attempt.info.id] = attempt
+        self._withdraw(executor)
+        if executor.host.free:
+            self._free_hosts.move_to_end(executor.host.name)
+
+    def vacate(self, executor: Executor, now: float) -> None:
+        executor.running = None
+        executor.host.idle_since = now
+        self.refresh(executor)
+
+    def refresh(self, executor: Executor) -> None:
+        """Bring the free lists in line with this executor's state."""
+        host = executor.host
+        if executor.running is not None or not executor.usable or executor.id not in host.executors:
+            self._withdraw(executor)
+        elif executor.id not in host.free:
+            host.free[executor.id] = executor
+            self._free_hosts[host.name] = host
+            self.num_free += 1
+
+    def free(self) -> Iterator[Executor]:
+        """One executor of each host in turn, so that a few tasks spread. Launch nothing while iterating."""
+        rows = []
+        for host in self._free_hosts.values():
+            rows.append(iter(host.free.values()))
+            yield next(rows[-1])
+        while rows:
+            unfinished = []
+            for row in rows:
+                if executor := next(row, None):
+                    unfinished.append(row)
+                    yield executor
+            rows = unfinished
+
+    def usable(self) -> Iterator[Executor]:
+        return (executor for executor in self.by_id.values() if executor.usable)
+
+    def _withdraw(self, executor: Executor) -> None:
+        host = executor.host
+        if host.free.pop(executor.id, None):
+            self.num_free -= 1
+            if not host.free:
+                del self._free_hosts[host.name]

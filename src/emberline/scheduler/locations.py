@@ -1,0 +1,111 @@
+"""Where each task of a stage would like to run, and why.
+
+The first answer wins and nothing is merged: cached copies, then the RDD's own preference, then the same search up each
+narrow dependency. Cached copies come straight from the directory, which block reports keep current.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from emberline.config.scheduling import REDUCE_LOCALITY
+from emberline.events.values import Place
+from emberline.scheduler.context import Context
+from emberline.scheduler.graph import NarrowDependency, RddNode, ShuffleDependency
+
+_MAX_PARTITIONS_FOR_REDUCE_LOCALITY = 1000
+_REDUCE_SHARE = 0.2
+
+
+class Preference(Struct, frozen=True):
+    places: tuple[Place, ...]
+    origin: Literal["cache", "checkpoint", "source", "shuffle"]
+    detail: str
+    data_bytes: int
+
+
+def preferences(context: Context, rdds: Sequence[RddNode], partitions: Sequence[int]) -> list[Preference | None]:
+    """For some partitions of the first of a stage's `rdds`, which are in depth-first order."""
+    search = _Search(context, rdds)
+    if not search.informed:
+        return [None] * len(partitions)
+    find = search.walk if any(dep.parents_of for rdd in rdds for dep in _narrow(rdd)) else search.scan
+    return [find(partition) for partition in partitions]
+
+
+class _Search:
+    def __init__(self, context: Context, rdds: Sequence[RddNode]) -> None:
+        self._context = context
+        self._last = rdds[0]
+        self._shuffle_sizes: dict[int, dict[str, list[int]]] = {}
+        self.informed = {rdd.id: rdd for rdd in rdds if self._may_know(rdd)}
+
+    def scan(self, partition: int) -> Preference | None:
+        """When every dependency is one to one, the RDDs that know nothing need no visit."""
+        for rdd in self.informed.values():
+            if found := self._ask(rdd, partition):
+                return found
+        return None
+
+    def walk(self, partition: int) -> Preference | None:
+        seen: set[tuple[int, int]] = set()
+        stack = [(self._last, partition)]
+        while stack:
+            rdd, partition = stack.pop()
+            if (rdd.id, partition) in seen:
+                continue
+            seen.add((rdd.id, partition))
+            if rdd.id in self.informed and (found := self._ask(rdd, partition)):
+                return found
+            for dependency in reversed(_narrow(rdd)):
+                parents = dependency.parents_of(partition) if dependency.parents_of else (partition,)
+                stack.extend((dependency.parent, parent) for parent in reversed(parents))
+        return None
+
+    def _may_know(self, rdd: RddNode) -> bool:
+        cached = rdd.level is not None and self._context.directory.count(f"rdd_{rdd.id}") > 0
+        return cached or bool(rdd.source_hosts) or self._local_shuffle(rdd) is not None
+
+    def _ask(self, rdd: RddNode, partition: int) -> Preference | None:
+        if rdd.level is not None:
+            block, directory = f"rdd_{rdd.id}_{partition}", self._context.directory
+            if places := directory.locations(block):
+                return Preference(tuple(places), "cache", block, directory.size(block))
+        if rdd.source_hosts and (names := rdd.source_hosts[partition]):
+            size = rdd.source_bytes[partition] if rdd.source_bytes else 0
+            origin: Literal["checkpoint", "source"] = "checkpoint" if rdd.checkpointed else "source"
+            return Preference(tuple(map(parse_place, names)), origin, rdd.name, size)
+        shuffle = self._local_shuffle(rdd)
+        return None if shuffle is None else self._near_map_outputs(shuffle.shuffle_id, partition)
+
+    def _local_shuffle(self, rdd: RddNode) -> ShuffleDependency | None:
+        """The shuffle that is this RDD's only input, if it is small enough to be worth summing."""
+        match rdd.dependencies:
+            case (ShuffleDependency() as shuffle,) if self._context.settings[REDUCE_LOCALITY]:
+                small = max(shuffle.parent.num_partitions, shuffle.num_reducers) < _MAX_PARTITIONS_FOR_REDUCE_LOCALITY
+                return shuffle if small and rdd.num_partitions == shuffle.num_reducers else None
+        return None
+
+    def _near_map_outputs(self, shuffle_id: int, reducer: int) -> Preference | None:
+        if shuffle_id not in self._shuffle_sizes:
+            self._shuffle_sizes[shuffle_id] = self._context.tracker.sizes_by_host(shuffle_id)
+        by_host = self._shuffle_sizes[shuffle_id]
+        total = sum([sizes[reducer] for sizes in by_host.values()])
+        places = [Place(host) for host, sizes in by_host.items() if sizes[reducer] >= _REDUCE_SHARE * total > 0]
+        return Preference(tuple(places), "shuffle", f"shuffle_{shuffle_id}", total) if places else None
+
+
+def parse_place(name: str) -> Place:
+    """From one of Spark's three spellings: `executor_<host>_<id>`, `hdfs_cache_<host>` or a bare host."""
+    if name.startswith("executor_"):
+        host, _, executor_id = name.removeprefix("executor_").rpartition("_")
+        if host:
+            return Place(host, executor_id)
+    return Place(name.removeprefix("hdfs_cache_"))
+
+
+def _narrow(rdd: RddNode) -> list[NarrowDependency]:
+    return [dependency for dependency in rdd.dependencies if isinstance(dependency, NarrowDependency)]

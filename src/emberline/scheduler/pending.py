@@ -1,0 +1,92 @@
+"""The tasks of one set that wait for a slot, indexed by where they would like to run.
+
+A task is in `all` exactly while it waits, and leaves every bucket the moment it stops. No bucket is ever empty, so
+"does anything still want this level?" is one test. Low indexes come first, and a requeued task goes ahead of them.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+
+from emberline.events.values import Locality
+from emberline.scheduler.executors import Executor, Executors
+
+if TYPE_CHECKING:
+    from emberline.scheduler.taskset import Task
+
+    Bucket = OrderedDict[int, Task]
+
+
+class Pending:
+    __slots__ = ("_executors", "_filed", "all", "by_executor", "by_host", "by_rack", "no_preference")
+
+    def __init__(self, executors: Executors) -> None:
+        self._executors = executors
+        self._filed: dict[int, list[tuple[dict[str, Bucket], str]]] = {}
+        self.by_executor: dict[str, Bucket] = {}
+        self.by_host: dict[str, Bucket] = {}
+        self.no_preference: Bucket = OrderedDict()
+        self.by_rack: dict[str, Bucket] = {}
+        self.all: Bucket = OrderedDict()
+
+    def add(self, task: Task, *, first: bool = False) -> None:
+        buckets = [self.all, *self._file(task)] if task.preference else [self.all, self.no_preference]
+        for bucket in buckets:
+            bucket[task.index] = task
+            if first:
+                bucket.move_to_end(task.index, last=False)
+
+    def remove(self, task: Task) -> None:
+        del self.all[task.index]
+        if task.preference:
+            self._unfile(task)
+        else:
+            del self.no_preference[task.index]
+
+    def bucket(self, level: Locality, executor: Executor) -> Bucket | None:
+        """The tasks that would run on this executor at this level or a better one."""
+        if level is Locality.PROCESS_LOCAL:
+            return self.by_executor.get(executor.id)
+        if level is Locality.NODE_LOCAL:
+            return self.by_host.get(executor.host.name)
+        if level is Locality.NO_PREF:
+            return self.no_preference
+        if level is Locality.RACK_LOCAL:
+            return self.by_rack.get(executor.host.rack or "")
+        return self.all
+
+    def levels(self) -> list[Locality]:
+        """The levels that have a task, best first."""
+        tables = (self.by_executor, self.by_host, self.no_preference, self.by_rack, self.all)
+        return [level for level, table in zip(_LEVELS, tables, strict=True) if table]
+
+    def host_joined(self, host: str) -> None:
+        """Refile the tasks that named this host, under whatever spelling, before its name and rack were known."""
+        for name in [name for name in self.by_host if self._executors.names.resolve(name) == host]:
+            for task in list(self.by_host.get(name, {}).values()):
+                self._unfile(task)
+                for bucket in self._file(task):
+                    bucket[task.index] = task
+
+    def _file(self, task: Task) -> list[Bucket]:
+        assert task.preference
+        keys = self._filed[task.index] = []
+        for place in task.preference.places:
+            name = self._executors.names.resolve(place.host) or place.host
+            keys.append((self.by_host, name))
+            if place.executor_id is not None:
+                keys.append((self.by_executor, place.executor_id))
+            host = self._executors.hosts.get(name)
+            if host and host.rack:
+                keys.append((self.by_rack, host.rack))
+        return [table.get(key) or table.setdefault(key, OrderedDict()) for table, key in keys]
+
+    def _unfile(self, task: Task) -> None:
+        for table, key in self._filed.pop(task.index):
+            bucket = table.get(key)
+            if bucket is not None and bucket.pop(task.index, None) and not bucket:
+                del table[key]
+
+
+_LEVELS = tuple(Locality)

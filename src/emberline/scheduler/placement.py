@@ -1,0 +1,108 @@
+"""Says why a task was launched where it was, or why it is still waiting."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from emberline.events.types import HostMismatch
+from emberline.events.values import Locality, Placement
+from emberline.scheduler.context import Context, log
+from emberline.scheduler.executors import Executor, Executors
+from emberline.scheduler.locations import Preference
+from emberline.scheduler.stages import Stage, StageState
+from emberline.scheduler.taskset import Task, TaskSet, TaskState
+from emberline.scheduler.waiting import is_preferred, preferred_executors
+
+_MOST_NAMED = 8  # of hosts or tasks, in one record
+_MOST_WARNINGS = 20
+
+
+class Placements:
+    def __init__(self, context: Context, executors: Executors) -> None:
+        self._context = context
+        self._executors = executors
+        self._unknown_hosts: set[str] = set()
+
+    def explain_launch(self, task_set: TaskSet, task: Task, level: Locality) -> Placement:
+        now, preference, waiting = self._context.now, task.preference, task_set.waiting
+        pending_s = now - task.pending_since
+        speculative = task.state is TaskState.RUNNING
+        if preference is None:
+            return Placement("speculative" if speculative else "no-preference", level, pending_s=pending_s)
+        missed = not is_preferred(task, level)
+        holders = self._holders(task_set, task) if missed else []
+        if missed and not holders:
+            self._warn_of_unknown_hosts(preference, task_set.info.id)
+        why_missed = waiting.gave_up if holders else "preferred-unavailable"
+        since = task_set.declining_since
+        return Placement(
+            "speculative" if speculative else why_missed if missed else "preferred",
+            waiting.allowed_level(level),
+            preference.places,
+            preference.origin,
+            preference.detail,
+            preference.data_bytes,
+            pending_s,
+            0.0 if since is None else min(pending_s, now - since),
+            task_set.declined - task.declined_before,
+            waiting.move_cost_s(task, level) if missed else 0.0,
+            tuple([holder.running.info.id for holder in holders if holder.running]),
+        )
+
+    def explain_wait(self, stage: Stage, partition: int) -> str | None:
+        if stage.state is StageState.WAITING:
+            parents = ", ".join(map(str, sorted(stage.waiting_for)))
+            return f"Its stage needs the output of stage {parents} first."
+        if stage.state is StageState.RETRYING:
+            return "Its stage is about to be retried."
+        if stage.live is None:
+            return None
+        task = next((task for task in stage.live.pending.all.values() if task.partition == partition), None)
+        return None if task is None else self._explain_pending(stage.live, task)
+
+    def _explain_pending(self, task_set: TaskSet, task: Task) -> str:
+        executors = self._executors
+        usable = list(executors.usable())
+        if not usable:
+            return "No executor is available: none has registered, or all are excluded or decommissioned."
+        if task_set.stage.barrier:
+            return (
+                f"Its barrier stage starts all {len(task_set.tasks)} tasks at once, "
+                f"and {executors.num_free} of {len(usable)} executors are free."
+            )
+        if not executors.num_free:
+            ahead = list(task_set.pending.all).index(task.index)
+            return f"All {len(usable)} executors are busy, and {ahead} of its stage's tasks are ahead of it."
+        if not any(task_set.admits(task, executor) for executor in executors.free()):
+            return "Earlier failures bar it from every free executor."
+        holders = self._holders(task_set, task)
+        if task.preference is None or not holders:
+            return "It is behind tasks that are waiting for their data, or a barrier stage is gathering executors."
+        places = ", ".join(_busy_executor(holder) for holder in holders)
+        why = task_set.waiting.explain(task, self._context.now)
+        return f"It prefers {places} for {task.preference.detail}, and {why}."
+
+    def _holders(self, task_set: TaskSet, task: Task) -> list[Executor]:
+        return list(islice(preferred_executors(self._executors, task_set, task), _MOST_NAMED))
+
+    def _warn_of_unknown_hosts(self, preference: Preference, stage_id: int) -> None:
+        names = [place.host for place in preference.places]
+        if len(self._unknown_hosts) >= _MOST_WARNINGS or any(map(self._executors.names.resolve, names)):
+            return
+        for name in names:
+            if name not in self._unknown_hosts:
+                self._unknown_hosts.add(name)
+                known = tuple(islice(self._executors.hosts, _MOST_NAMED))
+                self._context.publish(HostMismatch(self._context.now, name, known, stage_id))
+                log.warning(
+                    "Stage %d prefers the host %r, but the executors are on %s, so its tasks run away from their data. "
+                    "If these are the same machine, spell its name the same way in both.",
+                    stage_id,
+                    name,
+                    ", ".join(map(repr, known)),
+                )
+
+
+def _busy_executor(executor: Executor) -> str:
+    busy = f" (busy with task {executor.running.info.id})" if executor.running else ""
+    return f"executor {executor.id} on {executor.host.name}{busy}"

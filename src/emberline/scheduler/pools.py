@@ -1,0 +1,71 @@
+"""The order in which live task sets are offered executors: FIFO, or FAIR between pools."""
+
+from __future__ import annotations
+
+from bisect import insort
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from emberline.config.scheduling import ALLOCATION_FILE, SCHEDULER_MODE
+from emberline.config.setting import Settings
+from emberline.scheduler.context import log
+
+if TYPE_CHECKING:
+    from emberline.scheduler.taskset import TaskSet
+
+_DEFAULT = "default"
+
+
+class Pool(Struct, eq=False):
+    name: str
+    fair: bool = False  # between its own task sets
+    min_share: int = 0
+    weight: int = 1
+    task_sets: list[TaskSet] = []  # the live ones, in FIFO order
+    running: int = 0
+
+    def rank(self) -> tuple[bool, float, str]:
+        needy = self.running < self.min_share
+        return not needy, self.running / (self.min_share if needy else self.weight), self.name
+
+    def in_order(self) -> list[TaskSet]:
+        return sorted(self.task_sets, key=lambda task_set: len(task_set.running)) if self.fair else self.task_sets
+
+
+class Pools:
+    def __init__(self, settings: Settings) -> None:
+        self._fair = settings[SCHEDULER_MODE] == "FAIR"
+        path = settings[ALLOCATION_FILE] if self._fair else None
+        self._pools = {_DEFAULT: Pool(_DEFAULT, fair=self._fair and path is None)}
+        if path is not None:
+            from emberline.scheduler.pool_file import read_pools
+
+            self._pools |= {pool.name: pool for pool in read_pools(path)}
+        self._has_file = path is not None
+        self._active: dict[str, Pool] = {}
+
+    def pool_for(self, properties: Mapping[str, str]) -> Pool:
+        name = (self._fair and properties.get("spark.scheduler.pool")) or _DEFAULT
+        if name not in self._pools:
+            where = "The allocation file does not declare" if self._has_file else "No allocation file declares"
+            log.warning("%s the pool %r, so it is FIFO with weight 1 and no minimum share.", where, name)
+            self._pools[name] = Pool(name)
+        return self._pools[name]
+
+    def add(self, task_set: TaskSet) -> None:
+        pool = self._active[task_set.pool.name] = task_set.pool
+        insort(pool.task_sets, task_set, key=lambda other: (other.job_id, other.info.id))
+
+    def remove(self, task_set: TaskSet) -> None:
+        pool = task_set.pool
+        pool.task_sets.remove(task_set)
+        if not pool.task_sets:
+            del self._active[pool.name]
+
+    def in_order(self) -> list[TaskSet]:
+        """The live sets, most deserving first. Copy the list before ending any of them."""
+        if not self._fair:
+            return self._pools[_DEFAULT].task_sets
+        return [task_set for pool in sorted(self._active.values(), key=Pool.rank) for task_set in pool.in_order()]
