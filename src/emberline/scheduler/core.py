@@ -58,7 +58,7 @@ class Scheduler:
     def handle(self, happened: inputs.Input, now: float) -> list[Command]:
         context = self._context
         context.now = now
-        context.commands = commands = []
+        context.commands = []
         freed = self._routes[type(happened)](happened)
         if now >= context.timers.earliest:
             context.timers.fire(now)
@@ -68,7 +68,7 @@ class Scheduler:
             self._full_round()
         for arm in self._periodic:
             arm()
-        return commands
+        return context.commands
 
     @property
     def next_deadline(self) -> float | None:

@@ -84,9 +84,10 @@ class Pending:
 
     def _unfile(self, task: Task) -> None:
         for table, key in self._filed.pop(task.index):
-            bucket = table.get(key)
-            if bucket is not None and bucket.pop(task.index, None) and not bucket:
-                del table[key]
+            if task.index in table.get(key, ()):  # two of its places may share a host or a rack
+                del table[key][task.index]
+                if not table[key]:
+                    del table[key]
 
 
 _LEVELS = tuple(Locality)
