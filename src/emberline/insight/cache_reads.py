@@ -48,11 +48,17 @@ def is_persisted_in(rdd: Rdd, stage: Stage) -> bool:
     return (since is None or since <= began) and (until is None or until > stage.submitted)
 
 
-def cache_reads(app: Application) -> list[CacheRead]:
-    """The reads of every task that succeeded, stage by stage."""
+def cache_reads(app: Application, only: Stage | None = None) -> list[CacheRead]:
+    """The reads of every task that succeeded, stage by stage, or those of `only`."""
     reader = _Reader(app)
     ran = sorted((stage for stage in app.stages.values() if stage.tasks), key=lambda stage: stage.tasks[0].launched)
-    return [read for stage in ran for read in reader.reads_of(stage)]
+    reads: list[CacheRead] = []
+    for stage in ran:  # what a stage found depends on the stages before it
+        found = reader.reads_of(stage)
+        if stage is only:
+            return found
+        reads += found
+    return [] if only else reads
 
 
 def holders_before(history: list[BlockEvent], time: float) -> dict[str, BlockEvent]:

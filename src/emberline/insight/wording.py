@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from emberline.events.values import Locality
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 
@@ -48,3 +51,13 @@ def one_line(text: str, limit: int = 600) -> str:
     """Text from a log, made safe for a terminal: no line break, escape sequence or endless length."""
     line = _CONTROL.sub(" ", text).strip()
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def levels(localities: Iterable[Locality]) -> str:
+    """`8 PROCESS_LOCAL and 3 ANY`."""
+    return listed(f"{count:,} {level.name}" for level, count in sorted(Counter(localities).items()))
+
+
+def no_such(noun: str, wanted: int, known: Collection[int]) -> LookupError:
+    others = f"Its {noun}s are numbered {min(known)} to {max(known)}." if known else f"It has no {noun}s at all."
+    return LookupError(f"The log has no {noun} {wanted}. {others}")

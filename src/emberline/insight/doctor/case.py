@@ -106,7 +106,7 @@ class Case:
         return lost
 
     def shared_s(self, wasted_s: Mapping[int, float]) -> float:
-        """The wall time lost if the waste was spread evenly over the slots. It suits waste that hits tasks at random."""
+        """The wall time lost if the waste was spread evenly over the slots. It suits waste that falls at random."""
         by_stage = grouped(wasted_s, lambda task_id: self.app.stage_of(self.app.tasks[task_id]).key)
         return sum(
             sum(wasted_s[task_id] for task_id in task_ids) / self.width(self.app.stages[key])

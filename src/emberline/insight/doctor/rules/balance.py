@@ -1,4 +1,4 @@
-"""Stages held up by a few slow tasks. If bytes follow time the data is skewed; if the executor does, the host is slow."""
+"""Stages held up by a few slow tasks: skew if the time follows the bytes, a slow host if it follows the executor."""
 
 from __future__ import annotations
 
@@ -93,18 +93,28 @@ def _skew_finding(case: Case, found: list[tuple[Stage, list[Task]]], lost_s: flo
     shuffle_site = case.source(parents[0]) if len(parents) == 1 and worst.metrics.shuffle_read_bytes else None
     if data_bytes(worst) <= _SKEWED_BYTES * usual_bytes:
         data = "The log shows no more data for it, so its records cost more each, or came from the driver."
-        fix = "Deal the costly records out evenly: call repartition() before the slow step, with several partitions per core."
+        fix = (
+            "Deal the costly records out evenly: call repartition() before the slow step, "
+            "with several partitions per core."
+        )
     else:
-        data = f"It handled {size(data_bytes(worst))} against a median of {size(usual_bytes)}, so the data is the cause, not the host."
+        data = (
+            f"It handled {size(data_bytes(worst))} against a median of {size(usual_bytes)}, so the data is the cause, "
+            "not the host."
+        )
         fix = "Even out the input: call repartition() after reading it, or split the largest files."
         if worst.metrics.shuffle_read_bytes:
-            fix = "A few keys hold most of the data. Combine before the shuffle (reduceByKey or aggregateByKey in place of groupByKey), or salt the hot keys and merge in a second step."
+            fix = (
+                "A few keys hold most of the data. Combine before the shuffle (reduceByKey or aggregateByKey in "
+                "place of groupByKey), or salt the hot keys and merge in a second step."
+            )
     return case.finding(
         "skew",
         f"Stage {stage.id} waits for {counted(len(outliers), 'partition')} of {stage.num_tasks:,}",
         lost_s,
         evidence=[
-            f"Partition {worst.partition} (task {worst.id}) ran {duration(worst.metrics.run_s)} against a median of {duration(usual_s)}.",
+            f"Partition {worst.partition} (task {worst.id}) ran {duration(worst.metrics.run_s)} against a median of "
+            f"{duration(usual_s)}.",
             data,
             f"The stage is {case.source(stage)}, and reads the shuffle of {shuffle_site}." if shuffle_site else "",
             f"The same happened in {named('stage', (other.id for other, _ in found[1:]))}." if found[1:] else "",
@@ -135,7 +145,8 @@ def slow_host(case: Case) -> Iterator[Finding]:
             f"{who} runs tasks {factor:.1f} times as slowly as the rest",
             lost_s,
             evidence=[
-                f"Its {counted(len(tasks), 'task')} took {duration(statistics.median(t.metrics.run_s for t in tasks))} at the median, "
+                f"Its {counted(len(tasks), 'task')} took "
+                f"{duration(statistics.median(t.metrics.run_s for t in tasks))} at the median, "
                 f"against {duration(statistics.median(usual_s for _, usual_s in pairs))} elsewhere in the same stages.",
                 "They handled no more data than the others, and start-up is left out.",
                 f"Garbage collection took {gc_share:.0%} of their time." if gc_share > 0.1 else "",

@@ -38,7 +38,10 @@ def cache_eviction(case: Case) -> Iterator[Finding]:
     rereads = Counter(read.rdd_id for read in case.reads if read.outcome != "first")
     evidence = [_describe_misses(case, by_rdd[rdd_id], rereads[rdd_id]) for rdd_id in rdd_ids[:4]]
     tasks = [app.tasks[task_id] for task_id in wasted]
-    fix = "Persist with StorageLevel.MEMORY_AND_DISK, so that what does not fit is read back and not computed again; or raise spark.executor.memory."
+    fix = (
+        "Persist with StorageLevel.MEMORY_AND_DISK, so that what does not fit is read back and not computed again; "
+        "or raise spark.executor.memory."
+    )
     title = f"{counted(len(misses), 'cached partition')} had to be computed again for want of memory"
     if not misses:
         fix = "Raise spark.executor.memory, or unpersist() the RDDs that are no longer read."
@@ -85,7 +88,10 @@ def _describe_memory(case: Case) -> str:
     room = sum(executor.max_memory_bytes for executor in case.app.executors.values() if executor.cores)
     if not any(sizes) or not room:
         return f"The executors had {size(room)} for caching and execution together." if room else ""
-    return f"The blocks of known size come to {size(sum(sizes))}; the executors had {size(room)} for caching and execution."
+    return (
+        f"The blocks of known size come to {size(sum(sizes))}; "
+        f"the executors had {size(room)} for caching and execution."
+    )
 
 
 def cache_concentrated(case: Case) -> Iterator[Finding]:
@@ -111,7 +117,8 @@ def cache_concentrated(case: Case) -> Iterator[Finding]:
             f"Executor {holder} holds {held:,} of the {len(reads):,} cached partitions of {case.rdd_name(rdd_id)}",
             waited_s + moved_s,
             evidence=[
-                f"While stage {stage.id} read it, {len(empty)} of {counted(len(_alive(case, stage)), 'executor')} held none.",
+                f"While stage {stage.id} read it, {len(empty)} of "
+                f"{counted(len(_alive(case, stage)), 'executor')} held none.",
                 f"{named('Executor', late)} joined after the cache was filled." if late else "",
                 f"That cost {duration(waited_s)} in waiting for the holder and {duration(moved_s)} in remote reads. "
                 "Findings on locality count the same seconds.",

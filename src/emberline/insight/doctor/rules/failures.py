@@ -59,16 +59,25 @@ def _fatal_attempts(case: Case, job: Job) -> list[Task]:
 
 def _fix_for_failure(text: str, task: Task | None, frame: str | None) -> str:
     if "maxResultSize" in text:
-        return "Save the result to files, or read it with toLocalIterator(). Raise spark.driver.maxResultSize only if the driver can hold it all."
+        return (
+            "Save the result to files, or read it with toLocalIterator(). "
+            "Raise spark.driver.maxResultSize only if the driver can hold it all."
+        )
     if _OUT_OF_MEMORY.search(text):
         return _MORE_MEMORY
     if task is None:
         return "No task was at fault. Correct what the message names, and run the job again."
     if isinstance(task.reason, ExecutorLostFailure):
-        return f"Partition {task.partition} takes its executor down with it. Look for a crash in native code, or raise spark.executor.memory."
+        return (
+            f"Partition {task.partition} takes its executor down with it. Look for a crash in native code, "
+            "or raise spark.executor.memory."
+        )
     if isinstance(task.reason, FetchFailed):
         return "Shuffle output keeps vanishing. Find out why its executors or their disks go, in their own logs."
-    return f"Handle this case in {frame or 'the function that raised'}. To reproduce it, run partition {task.partition} alone: sc.runJob(rdd, list, [{task.partition}])."
+    return (
+        f"Handle this case in {frame or 'the function that raised'}. To reproduce it, "
+        f"run partition {task.partition} alone: sc.runJob(rdd, list, [{task.partition}])."
+    )
 
 
 def executor_lost(case: Case) -> Iterator[Finding]:
@@ -135,11 +144,23 @@ def _describe(executor: Executor, started: float) -> str:
 
 def _fix_for_loss(reasons: str, *, planned: bool) -> str:
     if planned:
-        return "Executors were released while they held data. Raise spark.dynamicAllocation.cachedExecutorIdleTimeout and spark.dynamicAllocation.shuffleTracking.timeout."
+        return (
+            "Executors were released while they held data. Raise spark.dynamicAllocation.cachedExecutorIdleTimeout "
+            "and spark.dynamicAllocation.shuffleTracking.timeout."
+        )
     if _OUT_OF_MEMORY.search(reasons):
         return _MORE_MEMORY
     if _KILLED.search(reasons):
-        return "SIGKILL most often comes from the kernel's out-of-memory killer or a container's limit. Check dmesg on that host; if so, use more partitions or give executors more memory."
+        return (
+            "SIGKILL most often comes from the kernel's out-of-memory killer or a container's limit. "
+            "Check dmesg on that host; if so, use more partitions or give executors more memory."
+        )
     if re.search("(?i)heartbeat|timed? ?out", reasons):
-        return "The executor fell silent. Check its host for swapping or a network fault, and raise spark.network.timeout if long pauses are normal there."
-    return "Find the cause in that executor's own output. If such losses are routine, persist costly RDDs with a replicated level such as MEMORY_AND_DISK_2."
+        return (
+            "The executor fell silent. Check its host for swapping or a network fault, "
+            "and raise spark.network.timeout if long pauses are normal there."
+        )
+    return (
+        "Find the cause in that executor's own output. If such losses are routine, "
+        "persist costly RDDs with a replicated level such as MEMORY_AND_DISK_2."
+    )

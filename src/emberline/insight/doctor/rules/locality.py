@@ -11,7 +11,7 @@ from emberline.insight.cache_reads import CacheRead
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Stage, Task
-from emberline.insight.wording import counted, duration, listed, named, size
+from emberline.insight.wording import counted, duration, levels, listed, named, size
 
 _MISS_SHARE = 0.25  # of a stage's reads; a straggler or two that move at the end of a stage are healthy
 _MIN_MISSES = 3
@@ -56,7 +56,8 @@ def _remote_cache_reads(case: Case, rdd_id: int, hits: list[CacheRead]) -> Itera
         evidence=[
             f"Tasks of {named('stage', (stage.id for stage in stages))} ran {_levels(stages)}.",
             f"They moved {size(sum(read.bytes for read in remote))}, at a cost of "
-            f"{'' if case.app.is_emberline else 'about '}{duration(sum(read.seconds for read in remote))} of task time.",
+            f"{'' if case.app.is_emberline else 'about '}{duration(sum(read.seconds for read in remote))} of task "
+            "time.",
             f"Executor {holder} held the block for {served:,} of the {len(reads):,} reads." if is_on_one else "",
             f"{_WAIT} was {case.app.properties[_WAIT]}." if _WAIT in case.app.properties else "",
         ],
@@ -70,8 +71,14 @@ def _remote_cache_reads(case: Case, rdd_id: int, hits: list[CacheRead]) -> Itera
 
 def spread_the_cache(case: Case) -> str:
     if case.app.is_emberline:
-        return "Spread the blocks: call repartition(sc.defaultParallelism * 2) before cache(), and fill the cache while every executor is up and free."
-    return "Fill the cache only once every executor is up: set spark.scheduler.minRegisteredResourcesRatio=1.0, or repartition() before cache()."
+        return (
+            "Spread the blocks: call repartition(sc.defaultParallelism * 2) before cache(), "
+            "and fill the cache while every executor is up and free."
+        )
+    return (
+        "Fill the cache only once every executor is up: set spark.scheduler.minRegisteredResourcesRatio=1.0, "
+        "or repartition() before cache()."
+    )
 
 
 def _often_forced_away(reads: list[CacheRead]) -> bool:
@@ -120,8 +127,7 @@ def _slowdown_off_host(tasks: list[Task]) -> dict[int, float]:
 
 
 def _levels(stages: list[Stage]) -> str:
-    counts = Counter(task.locality for stage in stages for task in stage.tasks)
-    return listed(f"{count:,} {level.name}" for level, count in sorted(counts.items()))
+    return levels(task.locality for stage in stages for task in stage.tasks)
 
 
 def locality_wait(case: Case) -> Iterator[Finding]:
@@ -143,10 +149,12 @@ def locality_wait(case: Case) -> Iterator[Finding]:
     default = "The wait was cost-based." if case.app.is_emberline else f"{_WAIT} was at its default, 3s per level."
     yield case.finding(
         "locality-wait",
-        f"Cores sat idle while tasks of {named('stage', sorted(stage.id for stage in stages))} waited for a better place",
+        f"Cores sat idle while tasks of {named('stage', sorted(stage.id for stage in stages))} waited "
+        "for a better place",
         lost_s,
         evidence=[
-            f"Stage {worst.id} took {duration(case.span_s(worst))}, and left {duration(idle_s)} of core time unused while it had tasks to start.",
+            f"Stage {worst.id} took {duration(case.span_s(worst))}, "
+            f"and left {duration(idle_s)} of core time unused while it had tasks to start.",
             f"Its tasks took {duration(task_s)} at the median and ran {_levels([worst])}.",
             f"{counted(len(waited), 'task')} declined {counted(declined, 'offer')} of a free executor."
             if waited
@@ -186,7 +194,10 @@ def host_mismatch(case: Case) -> Iterator[Finding]:
             f"The executors' hosts are spelled {hosts}.",
             "What the remote reads cost is not counted, since no local read shows what they would have taken.",
         ],
-        fix="If these are the same machines, make both sides use one spelling, through DNS, /etc/hosts or SPARK_LOCAL_HOSTNAME. If not, run executors where the data is.",
+        fix=(
+            "If these are the same machines, make both sides use one spelling, through DNS, "
+            "/etc/hosts or SPARK_LOCAL_HOSTNAME. If not, run executors where the data is."
+        ),
         stages=stages,
     )
 

@@ -37,7 +37,10 @@ def large_results(case: Case) -> Iterator[Finding]:
         fix, settings = "Bring less to the driver: aggregate or save on the executors, or use toLocalIterator().", {}
         if threshold <= _LARGEST_SENSIBLE_INLINE and not near_limit:
             settings = {_DIRECT_LIMIT: f"{threshold // _MIB}m"}
-            fix = f"Aggregate or save on the executors if you can. If the driver needs it all, try {_DIRECT_LIMIT}={settings[_DIRECT_LIMIT]}."
+            fix = (
+                "Aggregate or save on the executors if you can. If the driver needs it all, "
+                f"try {_DIRECT_LIMIT}={settings[_DIRECT_LIMIT]}."
+            )
         quartiles = ", ".join(size(sizes[(len(sizes) - 1) * quarter // 4]) for quarter in range(5))
         fetch_s = sum(task.getting_result_s for task in indirect)
         yield case.finding(
@@ -46,7 +49,8 @@ def large_results(case: Case) -> Iterator[Finding]:
             lost_s,
             evidence=[
                 f"Result sizes (least, quartiles, most): {quartiles}.",
-                f"{len(indirect):,} were over {_DIRECT_LIMIT} ({size(direct_limit)}), so the driver fetched them as blocks, for {duration(fetch_s)} in all."
+                f"{len(indirect):,} were over {_DIRECT_LIMIT} ({size(direct_limit)}), "
+                f"so the driver fetched them as blocks, for {duration(fetch_s)} in all."
                 if indirect
                 else "",
                 f"One stage's results reach {largest_total / total_limit:.0%} of {_TOTAL_LIMIT} ({size(total_limit)})."
@@ -131,14 +135,19 @@ def spill(case: Case) -> Iterator[Finding]:
         memory = "spark.python.worker.memory" if is_pyspark else "spark.executor.memory"
         yield case.finding(
             "spill",
-            f"{counted(len(tasks), 'task')} of {named('stage', (stage.id for stage in stages))} spilled {size(on_disk)} to disk",
+            f"{counted(len(tasks), 'task')} of {named('stage', (stage.id for stage in stages))} spilled "
+            f"{size(on_disk)} to disk",
             lost_s,
             evidence=[
-                f"Task {worst.id} spilled the most: {size(worst.metrics.disk_spilled_bytes)} on disk, from {size(worst.metrics.memory_spilled_bytes)} in memory.",
+                f"Task {worst.id} spilled the most: {size(worst.metrics.disk_spilled_bytes)} on disk, "
+                f"from {size(worst.metrics.memory_spilled_bytes)} in memory.",
                 f"The tasks of these stages handled {size(handled)}." if handled else "",
                 "Spills are not timed, so the cost is estimated from their size.",
             ],
-            fix=f"Give each task less to hold: use {4 * stage.num_tasks} partitions in place of {stage.num_tasks}, or raise {memory}.",
+            fix=(
+                f"Give each task less to hold: use {4 * stage.num_tasks} partitions in place of {stage.num_tasks}, "
+                f"or raise {memory}."
+            ),
             stages=[stage, *stages],
             tasks=tasks,
         )

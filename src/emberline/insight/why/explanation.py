@@ -1,0 +1,42 @@
+"""The shape of an answer, and the phrases that answers share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from emberline.insight.cache_reads import CacheRead
+from emberline.insight.wording import duration, one_line, size
+
+RECOMPUTED_BECAUSE = {
+    "evicted": "it had been evicted",
+    "never-fitted": "it had never fitted in memory",
+    "lost": "its copy had been lost",
+    "missing": "it was not in the cache",
+}
+
+
+class Explanation(Struct):
+    title: str
+    lines: list[str]
+
+    @classmethod
+    def of(cls, title: str, lines: Iterable[str]) -> Explanation:
+        return cls(one_line(title), [one_line(line) for line in lines if line])
+
+
+def describe_read(read: CacheRead, *, measured: bool) -> str:
+    """What a task did, to follow "It" or "Task 3"."""
+    block = f"{read.block} ({size(read.bytes)})" if read.bytes else read.block
+    cost = f"{'' if measured else 'about '}{duration(read.seconds)}"
+    match read.outcome:
+        case "local":
+            return f"read {block} from its own executor"
+        case "disk":
+            return f"read {block} from disk, which cost {cost}"
+        case "remote":
+            return f"fetched {block} from executor {read.holder}, which cost {cost}"
+        case "first":
+            return f"computed {block} for the cache, in {cost}"
+    return f"computed {block} again, because {RECOMPUTED_BECAUSE[read.outcome]}, which cost {cost}"

@@ -1,0 +1,158 @@
+"""Why one task ran where and when it did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from emberline.events.values import Locality, Placement
+from emberline.insight.cache_reads import CacheRead, cache_reads
+from emberline.insight.errors_in_logs import failure_summary
+from emberline.insight.records import Application, Task
+from emberline.insight.slots import released
+from emberline.insight.why.explanation import Explanation, describe_read
+from emberline.insight.wording import counted, duration, listed, named, no_such, size
+
+_ORIGINS = {
+    "cache": "block {} was cached there",
+    "checkpoint": "its checkpoint ({}) is stored there",
+    "source": "its input ({}) is stored there",
+    "shuffle": "much of its part of {} was written there",
+}
+
+
+def explain_task(app: Application, task_id: int) -> Explanation:
+    if task_id not in app.tasks:
+        raise no_such("task", task_id, app.tasks)
+    task = app.tasks[task_id]
+    reads = [read for read in cache_reads(app, app.stage_of(task)) if read.task is task]
+    placed = _logged(app, task, task.placement) if task.placement else _inferred(app, task, reads)
+    return Explanation.of(
+        f"Task {task.id} ran on executor {task.executor_id} ({task.host}), {task.locality.name}",
+        [*_identity(app, task), *placed, *_costs(app, task, reads), _outcome(task)],
+    )
+
+
+def _identity(app: Application, task: Task) -> Iterator[str]:
+    stage = app.stage_of(task)
+    again = f", attempt {stage.attempt}" if stage.attempt else ""
+    yield f"It is partition {task.partition} of stage {stage.id}{again} ({stage.name})."
+    peers = (other for attempt in app.attempts(stage.id) for other in attempt.tasks)
+    earlier = [other for other in peers if other.partition == task.partition and other.id < task.id]
+    if not earlier:
+        return
+    last = earlier[-1]
+    if task.speculative:
+        yield (
+            f"It is a speculative copy of task {last.id}, which had been running for "
+            f"{duration(task.launched - last.launched)}."
+        )
+    elif last.succeeded:
+        yield f"It repeats task {last.id}, whose output on executor {last.executor_id} was no longer to be had."
+    elif last.reason:
+        yield f"It retries task {last.id}, which failed on executor {last.executor_id}: {failure_summary(last.reason)}."
+
+
+def _logged(app: Application, task: Task, placement: Placement) -> Iterator[str]:
+    if placement.preferred:
+        places = listed(
+            f"executor {place.executor_id} ({place.host})" if place.executor_id else f"host {place.host}"
+            for place in placement.preferred
+        )
+        origin = _ORIGINS.get(placement.origin, "of {}").format(placement.origin_detail)
+        amount = f" ({size(placement.data_bytes)})" if placement.data_bytes else ""
+        yield f"It wanted {places}, because {origin}{amount}."
+    if placement.busy_with:
+        yield f"When it was launched, {named('task', placement.busy_with)} held the places that it wanted."
+    wait = f"It started {duration(placement.pending_s)} after it could have"
+    if placement.offers_declined:
+        yield (
+            f"{wait}. For {duration(placement.waited_s)} of that it was holding out for a better place, "
+            f"and {counted(placement.offers_declined, 'offer')} of a free executor went unused."
+        )
+    else:
+        yield f"{wait}, and turned down no free executor."
+    yield _verdict(app, task, placement)
+
+
+def _verdict(app: Application, task: Task, placement: Placement) -> str:
+    match placement.reason:
+        case "preferred":
+            return "It got a place that it asked for."
+        case "no-preference":
+            return (
+                "It had no preference: no cached block, checkpoint, input split or shuffle output favoured a place. "
+                "So it took the first free executor."
+            )
+        case "moving-is-cheaper":
+            return (
+                f"The level fell to {task.locality.name} because moving its data, "
+                f"estimated at {duration(placement.move_cost_s)}, was cheaper than waiting longer."
+            )
+        case "wait-expired":
+            return (
+                f"The level fell to {task.locality.name} because the locality wait had run out "
+                f"({_wait_settings(app)}), which allowed up to {placement.allowed.name}."
+            )
+        case "preferred-unavailable":
+            hosts = listed(executor.host for executor in app.executors.values() if executor.cores)
+            return (
+                "It could not wait for its place, since no live executor there was allowed to run it. "
+                f"Executors ran on {hosts}."
+            )
+        case "speculative":
+            return "A speculative copy runs away from the attempt that it races."
+
+
+def _wait_settings(app: Application) -> str:
+    waits = (f"{key}={value}" for key, value in app.properties.items() if key.startswith("spark.locality.wait"))
+    return listed(waits) or "spark.locality.wait is 3s by default"
+
+
+def _inferred(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[str]:
+    """Spark logs only the level that a task reached."""
+    stage = app.stage_of(task)
+    hit = next((read for read in reads if read.is_hit), None)
+    if hit:
+        yield f"It wanted executor {hit.holder}, because block {hit.block} was cached there."
+    elif task.locality in (Locality.PROCESS_LOCAL, Locality.NO_PREF):
+        yield "It read no cached block, so it most likely had no preference. Spark logs that as PROCESS_LOCAL."
+    else:
+        data = "much of its shuffle input" if stage.parent_ids else "its input"
+        reached = "and got one" if task.locality == Locality.NODE_LOCAL else "and got none of them"
+        yield f"It wanted a host that held {data}, {reached}."
+    if stage.submitted is not None:
+        yield f"It started {duration(max(0.0, task.launched - stage.submitted))} after its stage was submitted."
+    if hit and hit.outcome == "remote":
+        there = (other for other in app.tasks.values() if other.executor_id == hit.holder)
+        if busy := [other.id for other in there if other.launched <= task.launched < released(other, app)]:
+            yield f"Executor {hit.holder} was then busy with {named('task', busy)}."
+        yield (
+            f"Spark lets the level fall, here to {task.locality.name}, "
+            f"once a stage has waited long enough ({_wait_settings(app)})."
+        )
+    yield "Spark does not log preferences or waits, so this is inferred from blocks and levels."
+
+
+def _costs(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[str]:
+    metrics = task.metrics
+    yield from (f"It {describe_read(read, measured=app.is_emberline)}." for read in reads)
+    if metrics.shuffle_read_bytes:
+        yield (
+            f"It read {size(metrics.shuffle_read_bytes)} of shuffle data, {size(metrics.shuffle_remote_bytes)} of it "
+            f"remotely, and waited {duration(metrics.shuffle_fetch_wait_s)} for it."
+        )
+    if task.getting_result is not None:
+        yield (
+            f"Its result ({size(metrics.result_bytes)}) was too large to send inline, "
+            f"and took the driver {duration(task.getting_result_s)} to fetch."
+        )
+
+
+def _outcome(task: Task) -> str:
+    if task.reason is None:
+        return "It has not ended."
+    if task.succeeded:
+        return f"It succeeded in {duration(task.duration_s)}" + (
+            ", but its output was lost." if task.resubmitted else "."
+        )
+    return f"It ended after {duration(task.duration_s)} without a result. {failure_summary(task.reason)}."
