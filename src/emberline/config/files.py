@@ -26,6 +26,16 @@ RECURSIVE = Setting(_INPUT + "input.dir.recursive", boolean, False, "Read the fo
 IGNORE_SUBFOLDERS = Setting(
     _INPUT + "input.dir.nonrecursive.ignore.subdirs", boolean, False, "Pass over the folders inside an input folder."
 )
+RECORD_DELIMITER = Setting(
+    HADOOP + "textinputformat.record.delimiter", str, "", "What ends a record of text.", shown="LF, CRLF or CR"
+)
+KEY_VALUE_SEPARATOR = Setting(
+    HADOOP + "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+    str,
+    "\t",
+    "The character that ends the key in `KeyValueTextInputFormat`.",
+    shown="a tab",
+)
 IGNORE_EMPTY_SPLITS = Setting("spark.hadoopRDD.ignoreEmptySplits", boolean, True, "Give an empty file no partition.")
 IGNORE_MISSING = Setting(
     "spark.files.ignoreMissingFiles", boolean, False, "Treat an input that is not there as empty, with a warning."
@@ -69,6 +79,13 @@ OUTPUT_COMPRESSION_TYPE = Setting(
     choice("NONE", "RECORD", "BLOCK"),
     "RECORD",
     "What such a SequenceFile compresses at once.",
+)
+OUTPUT_SEPARATOR = Setting(
+    HADOOP + "mapreduce.output.textoutputformat.separator",
+    str,
+    "\t",
+    "What `TextOutputFormat` puts between key and value.",
+    shown="a tab",
 )
 SEQUENCE_BLOCK_SIZE = Setting(
     HADOOP + "io.seqfile.compress.blocksize", integer(1), 1_000_000, "Bytes in a SequenceFile's block, uncompressed."

@@ -117,14 +117,14 @@ def path_text(path: object) -> str:
     return text
 
 
-def absolute(path: object) -> str:
-    """The user's path in this package's form. A relative one starts from the working folder."""
+def absolute(path: object, folder: str = "") -> str:
+    """The user's path in this package's form. A relative one starts from `folder`, or else the working folder."""
     text = path_text(path)
     if text[:6].lower() == "file:/":
         return os.path.normpath("/" + text[5:].removeprefix("//localhost/").lstrip("/"))
     if _SCHEME.match(text):
         return text.rstrip("/")
-    return "/" + os.path.abspath(text).lstrip("/")
+    return "/" + os.path.abspath(os.path.join(folder, text)).lstrip("/")
 
 
 def join(folder: str, name: str) -> str:

@@ -14,23 +14,13 @@ from emberline.errors import EmberlineError, UnsupportedError
 from emberline.formats.filesystem import Entry, Readable, Writable, join
 
 _S3_SCHEMES = ("s3", "s3a", "s3n")
-_TRANSFER_BYTES = 8 << 20
+_UPLOAD_BYTES = 8 << 20
 
 
 class RemoteFileSystem:
     def __init__(self, path: str, settings: Settings) -> None:
-        scheme, _, rest = path.partition("://")
-        self._is_s3 = scheme.lower() in _S3_SCHEMES
-        try:
-            if self._is_s3:
-                self._fs = fsspec.filesystem("s3", **_s3_options(settings, bucket=rest.partition("/")[0]))
-            else:
-                self._fs = fsspec.core.url_to_fs(path)[0]
-        except (ImportError, ValueError) as error:
-            remedy = "Install it with: pip install 'emberline[s3]'" if self._is_s3 else f"fsspec says: {error}"
-            if self._is_s3 and isinstance(error, ValueError):
-                raise
-            raise UnsupportedError(f"Nothing is installed that can reach {path}. {remedy}") from error
+        self._is_s3 = path.partition("://")[0].lower() in _S3_SCHEMES
+        self._fs = _connect_s3(path, settings) if self._is_s3 else _connect(path)
 
     def stat(self, path: str) -> Entry | None:
         with _as_os_error(), suppress(FileNotFoundError):
@@ -80,7 +70,7 @@ class RemoteFileSystem:
 
     def _open(self, path: str, mode: str) -> _RemoteFile:
         with _as_os_error():
-            return _RemoteFile(self._fs.open(self._native(path), mode, block_size=_TRANSFER_BYTES))
+            return _RemoteFile(self._fs.open(self._native(path), mode, block_size=_UPLOAD_BYTES, cache_type="none"))
 
     def _native(self, path: str) -> str:
         return path.partition("://")[2] if self._is_s3 else str(self._fs._strip_protocol(path))
@@ -123,6 +113,21 @@ def _as_os_error() -> Iterator[None]:
 
 def _entry(path: str, info: dict[str, Any]) -> Entry:
     return Entry(path, info["size"] or 0, info["type"] == "directory")
+
+
+def _connect(path: str) -> Any:
+    try:
+        return fsspec.core.url_to_fs(path)[0]
+    except (ImportError, ValueError, OSError) as error:
+        raise UnsupportedError(f"fsspec cannot reach {path}: {error}") from error
+
+
+def _connect_s3(path: str, settings: Settings) -> Any:
+    options = _s3_options(settings, bucket=path.split("/")[2])
+    try:
+        return fsspec.filesystem("s3", **options)
+    except ImportError as error:
+        raise UnsupportedError(f"{path} needs the S3 extra: pip install 'emberline[s3]'") from error
 
 
 def _s3_options(settings: Settings, bucket: str) -> dict[str, Any]:

@@ -1,0 +1,95 @@
+"""Opens the splits of a partition for a format's reader, and names the file in whatever goes wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from emberline.config.files import IGNORE_CORRUPT, IGNORE_MISSING
+from emberline.errors import InputError
+from emberline.formats.blocks import BLOCK_BYTES, FormatError, sliced
+from emberline.formats.filesystem import Readable, filesystem_of, is_local, uri
+
+if TYPE_CHECKING:
+    from emberline.config.setting import Setting, Settings
+    from emberline.events.values import TaskMetrics
+    from emberline.formats.splits import Split
+    from emberline.records.chunks import Chunk
+
+_FIRST_READ_BYTES = 16 << 10
+_REMOTE_READ_BYTES = 8 << 20
+
+
+class InputFile:
+    """The file of one split. Its streams are independent, and may run past the split to finish a record."""
+
+    def __init__(self, file: Readable, split: Split, metrics: TaskMetrics) -> None:
+        self.split = split
+        self._file = file
+        self._metrics = metrics
+        self._counted_to = split.start
+
+    def blocks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        """The bytes from `start` up to `end`, or up to the end that the file had when it was listed."""
+        end = self.split.size if end is None else end
+        largest = BLOCK_BYTES if is_local(self.split.path) else _REMOTE_READ_BYTES
+        # Many streams are wanted only for a header or for the rest of a line, so reads start small.
+        step = _FIRST_READ_BYTES
+        while start < end:
+            data = self.read(start, min(step, end - start))
+            start += len(data)
+            step = min(step * 4, largest)
+            yield from sliced([data])
+
+    def read(self, start: int, count: int) -> bytes:
+        self._file.seek(start)
+        data = self._file.read(count)
+        if len(data) < count:
+            raise FormatError(f"is shorter than the {self.split.size} bytes that it had when it was listed")
+        reached = max(self._counted_to, min(start + count, self.split.end))
+        self._metrics.input_bytes += reached - self._counted_to
+        self._counted_to = reached
+        return data
+
+
+Reader = Callable[[InputFile], Iterable["Chunk"]]
+"""Gives the records of a file's split. Bad bytes are a FormatError."""
+
+
+def read_splits(reader: Reader, splits: Iterable[Split], settings: Settings, metrics: TaskMetrics) -> Iterator[Chunk]:
+    for split in splits:
+        try:
+            with closing(filesystem_of(split.path, settings).open(split.path)) as file:
+                for chunk in reader(InputFile(file, split, metrics)):
+                    if chunk:
+                        metrics.input_records += len(chunk)
+                        yield chunk
+        except FileNotFoundError:
+            _fail_unless(IGNORE_MISSING, settings, _vanished(split.path))
+        except FormatError as error:
+            _fail_unless(IGNORE_CORRUPT, settings, f"The input {uri(split.path)} {error}.")
+        except OSError as error:
+            raise InputError(f"Cannot read the input {uri(split.path)}: {error.strerror or error}.") from error
+
+
+def warn(problem: str, excuse: Setting[bool]) -> None:
+    import logging
+
+    logging.getLogger("emberline.formats").warning("Going on, because %s is set: %s", excuse.key, problem)
+
+
+def _fail_unless(excuse: Setting[bool], settings: Settings, problem: str) -> None:
+    if not settings[excuse]:
+        raise InputError(problem) from None
+    warn(problem, excuse)
+
+
+def _vanished(path: str) -> str:
+    problem = f"The input {uri(path)} was there when the driver listed it, but this task cannot find it."
+    if not is_local(path):
+        return problem + " It has been deleted or moved since."
+    return problem + (
+        " Either it has been deleted since, or only the driver's host can see it. On a cluster, keep inputs on a "
+        "shared file system or in S3, or ship a small one with addFile."
+    )

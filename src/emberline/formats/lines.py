@@ -1,0 +1,102 @@
+"""Finds whole lines in a stream of bytes, and decides which split each line belongs to.
+
+A split passes over everything up to the first line ending in it (unless it is the file's first), and reads on through
+the first line ending after it. Both edges are found by one search that sees only the bytes from the edge on. So
+neighbours always agree, and each line is read exactly once wherever the cuts fall.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from emberline.config.files import RECORD_DELIMITER
+from emberline.config.setting import Settings
+
+
+class Lines:
+    """Lines that end in LF, CRLF or CR, or else records that end in `delimiter`."""
+
+    def __init__(self, delimiter: bytes | None = None) -> None:
+        self.delimiter = delimiter
+
+    @classmethod
+    def configured(cls, settings: Settings) -> Lines:
+        # Read raw, because parsing a setting strips its white space.
+        return cls(settings.raw.get(RECORD_DELIMITER.key, "").encode() or None)
+
+    def of_split(
+        self, owned: Iterable[bytes], following: Iterable[bytes], is_first: bool
+    ) -> Iterator[tuple[int, bytes]]:
+        """Blocks of whole lines, each with its offset from the start of `owned`."""
+        blocks: Iterator[bytes] = chain(owned, (before for before, _ in self._to_first_ending(iter(following))))
+        offset, rest = 0, b""
+        if not is_first:
+            for before, rest in self._to_first_ending(blocks):  # noqa: B007
+                offset += len(before)
+        for block in self._whole(chain([rest], blocks)):
+            yield offset, block
+            offset += len(block)
+
+    def split_text(self, text: str) -> list[str]:
+        if self.delimiter:
+            lines = text.split(self.delimiter.decode())
+        else:
+            # `str.splitlines` would also break at form feeds and Unicode's separators.
+            lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
+        if not lines[-1]:
+            lines.pop()
+        return lines
+
+    def split_bytes(self, block: bytes) -> list[bytes]:
+        if not self.delimiter:
+            return block.splitlines()
+        lines = block.split(self.delimiter)
+        return lines if lines[-1] else lines[:-1]
+
+    def lengths(self, block: bytes) -> Iterable[int]:
+        """Of each line with its ending."""
+        if self.delimiter:
+            return [len(line) + len(self.delimiter) for line in self.split_bytes(block)]
+        return map(len, block.splitlines(keepends=True))
+
+    def _to_first_ending(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """Takes blocks up to the one in which the first line ends, dividing each into before and after that."""
+        search = re.compile(self._ending_pattern(), re.DOTALL).search
+        carried = b""
+        for block in blocks:
+            window = carried + block
+            if ending := search(window):
+                cut = ending.end() - len(carried)
+                yield block[:cut], block[cut:]
+                return
+            yield block, b""
+            carried = window[-2 * len(self.delimiter or b"\n") :]
+
+    def _ending_pattern(self) -> bytes:
+        if not (delimiter := self.delimiter):
+            return rb"\n|\r\n|\r(?!\Z)"  # a CR that ends the window may yet be followed by LF
+        # A delimiter that can overlap itself, such as a blank line, is known to be one only where none overlaps it.
+        overlaps = [delimiter[:shift] for shift in range(1, len(delimiter)) if delimiter.startswith(delimiter[shift:])]
+        guards = b"".join(b"(?<=.{%d})(?<!%s)" % (len(start), re.escape(start)) for start in overlaps)
+        return guards + re.escape(delimiter)
+
+    def _whole(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """The same bytes, cut only where a line ends."""
+        held = bytearray()
+        for block in blocks:
+            held += block
+            if cut := self._last_ending(held, len(held) - len(block)):
+                yield bytes(memoryview(held)[:cut])
+                del held[:cut]
+        if held:
+            yield bytes(held)
+
+    def _last_ending(self, held: bytearray, new_from: int) -> int:
+        if not self.delimiter:
+            after_lf = held.rfind(b"\n", new_from) + 1
+            return max(after_lf, held.rfind(b"\r", max(after_lf, new_from), -1) + 1)
+        if held.find(self.delimiter, max(new_from - len(self.delimiter), 0)) < 0:
+            return 0
+        return len(held) - len(held.split(self.delimiter)[-1])
