@@ -1,9 +1,10 @@
 """What a pipeline means: plain generators, chained. And helpers to run the real thing beside it."""
 
 import linecache
+import re
 from collections import defaultdict
 
-from emberline.fusion.run import Options
+from emberline.fusion.run import Options, loop_source
 from emberline.fusion.sinks import Append, Combine, Count, Fold, Group, Split, Unique
 from emberline.fusion.steps import (
     CrossValues,
@@ -30,6 +31,10 @@ def load(text, filename="/app/job.py", **names):
     """Runs `text` as a module. Gives its globals, and options that inline from it."""
     exec(compile(text, filename, "exec"), names)
     return names, INLINED._replace(source_text={filename: text}.get)
+
+
+def is_inlined(step, options=INLINED, sink=None):
+    return not re.search(r"\b_f0\(", loop_source([step] if step else [], sink, options))
 
 
 def group():

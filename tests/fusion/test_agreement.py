@@ -10,10 +10,11 @@ from collections import Counter
 from msgspec.structs import astuple
 
 from emberline.fusion import run
+from emberline.fusion.steps import FlatMap, Map
 from emberline.fusion.tracebacks import user_frames
 from emberline.records.chunks import Chunked, Rows
 from tests.fusion.programs import INT, Program
-from tests.fusion.reference import load, naive_drain, naive_stream
+from tests.fusion.reference import is_inlined, load, naive_drain, naive_stream
 
 SEEDS = int(os.environ.get("EMBERLINE_FUSION_SEEDS", "250"))
 FILE = "/app/job.py"
@@ -78,3 +79,15 @@ def test_all_three_ways_agree():
         seen[expected["failure"] and expected["failure"][0]] += 1
     assert seen[None] > SEEDS // 2
     assert {"ZeroDivisionError", "StopIteration", "TypeError"} <= set(seen)
+
+
+def test_most_functions_of_the_random_programs_are_inlined():
+    """Otherwise the agreement above would say little about inlining."""
+    seen = Counter()
+    for seed in range(60):
+        names, options = load(Program(seed).text, FILE)
+        for step in names["build"]()[0]:
+            if isinstance(step, Map | FlatMap):
+                seen[type(step), is_inlined(step, options)] += 1
+    assert seen[Map, True] > 5 * seen[Map, False]
+    assert seen[FlatMap, True] > 3 * seen[FlatMap, False]

@@ -163,7 +163,7 @@ class LoopSource:
     def _flatten(self, position: int, slot: int, record: Value, counted: bool) -> None:
         out, key = self._out, None
         if self._shape.steps[position] is FlatMapValues:
-            key, record = out.name(out.item(record, 0)), out.item(record, 1)
+            key, record = out.shared(out.item(record, 0)), out.item(record, 1)
 
         def then(item: Value, counting: bool = True) -> None:
             if counting:
@@ -184,7 +184,7 @@ class LoopSource:
     def _cross(self, position: int, slot: int, record: Value, counted: bool) -> None:
         out = self._out
         if isinstance(record, Pack) and len(record.parts) == 3:
-            key, lefts, rights = map(out.name, record.parts)
+            key, lefts, rights = out.shared(record.parts[0]), out.name(record.parts[1]), out.name(record.parts[2])
         else:
             key, lefts, rights = map(out.fresh, ("key", "lefts", "rights"))
             out.line(f"{key}, {lefts}, {rights} = {out.name(record)}")

@@ -63,6 +63,10 @@ class Writer:
             self._built[value] = self.assign(f"({', '.join(map(self.name, value.parts))},)", "tuple")
         return self._built[value]
 
+    def shared(self, value: Value) -> str:
+        """A variable for a value that an inner loop hands on many times, and that must be one object throughout."""
+        return value if isinstance(value, str) else self.name(value)
+
     def last_use(self, value: Value) -> str:
         """An expression for a value that nothing will ask for again."""
         if isinstance(value, str) or value in self._built:

@@ -176,7 +176,7 @@ class Expansion(Expressions):
         """Adds the code that evaluates `node`, leaving tuple displays unbuilt."""
         if (value := self._at_hand(node)) is not None:
             # A generator may yield one tuple many times, and it must be the same object each time.
-            return self._scope.writer.name(value) if self._template.yields and isinstance(value, Pack) else value
+            return self._scope.writer.shared(value) if self._template.yields else value
         if parts := _display(node):
             return Pack(*[self._split(part, code) for part in parts])
         name = self._scope.writer.fresh()
