@@ -1,5 +1,5 @@
 """The names of `pyspark.resultiterable`."""
 
-from emberline.api.result_iterable import ResultIterable
+from emberline.records.groups import ResultIterable
 
 __all__ = ["ResultIterable"]

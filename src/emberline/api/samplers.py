@@ -15,18 +15,20 @@ _WARM_UP_DRAWS = 10  # PySpark discards these, because neighbouring partitions h
 _LARGE_MEAN = 20.0
 
 
+def seeded_generator(seed: int, split: int) -> random.Random:
+    """The source of one partition's draws."""
+    generator = random.Random(int(seed ^ split))
+    for _ in range(_WARM_UP_DRAWS):
+        generator.randint(0, 1)
+    return generator
+
+
 class RDDSamplerBase:
     """Holds the seed. Every call of `func` has a generator of its own, so a sampler can serve many partitions."""
 
     def __init__(self, withReplacement: bool, seed: int | None = None) -> None:
         self._with_replacement = withReplacement
         self._seed = random.randint(0, sys.maxsize) if seed is None else seed
-
-    def _generator(self, split: int) -> random.Random:
-        generator = random.Random(int(self._seed ^ split))
-        for _ in range(_WARM_UP_DRAWS):
-            generator.randint(0, 1)
-        return generator
 
 
 class RDDSampler(RDDSamplerBase):
@@ -37,7 +39,7 @@ class RDDSampler(RDDSamplerBase):
         self._fraction = fraction
 
     def func(self, split: int, iterator: Iterable[T]) -> Iterator[T]:
-        generator, fraction = self._generator(split), self._fraction
+        generator, fraction = seeded_generator(self._seed, split), self._fraction
         if self._with_replacement:
             return (copy for record in iterator for copy in repeat(record, _poisson(generator, fraction)))
         draw = generator.random
@@ -52,7 +54,7 @@ class RDDRangeSampler(RDDSamplerBase):
         self._bounds = lowerBound, upperBound
 
     def func(self, split: int, iterator: Iterable[T]) -> Iterator[T]:
-        draw, (low, high) = self._generator(split).random, self._bounds
+        draw, (low, high) = seeded_generator(self._seed, split).random, self._bounds
         return (record for record in iterator if low <= draw() < high)
 
 
@@ -64,7 +66,7 @@ class RDDStratifiedSampler(RDDSamplerBase):
         self._fractions = fractions
 
     def func(self, split: int, iterator: Iterable[tuple[Hashable, T]]) -> Iterator[tuple[Any, T]]:
-        generator, fractions = self._generator(split), self._fractions
+        generator, fractions = seeded_generator(self._seed, split), self._fractions
         for key, value in iterator:
             if self._with_replacement:
                 yield from repeat((key, value), _poisson(generator, fractions[key]))
