@@ -1,0 +1,66 @@
+"""Reads `spark.master` and picks the launcher for it."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from typing import TYPE_CHECKING
+
+from emberline.cluster import machine
+from emberline.cluster.local import Host, LocalLauncher
+from emberline.config.cluster import DEBUG, EXECUTOR_MEMORY, MASTER, RACKS
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
+
+if TYPE_CHECKING:
+    from emberline.cluster.launcher import Launcher
+
+_LOCAL = r"local(?:\[\s*([0-9]+|\*)\s*(?:,\s*([0-9]+)\s*)?\])?"
+_LOCAL_CLUSTER = r"local-cluster\[\s*([0-9]+)\s*,\s*([0-9]+)\s*,\s*([0-9]+)\s*\]"
+_FORMS = "local, local[N], local[*], local[N,F], local-cluster[HOSTS,CORES,MB], ray or ray[ADDRESS]"
+
+
+def open_launcher(settings: Settings) -> Launcher:
+    """Local agents begin to start up at once, so call this before importing anything heavy."""
+    master = settings[MASTER]
+    if match := re.fullmatch(_LOCAL, master):
+        return _local(settings, match[1] or "1", int(match[2] or 1))
+    if match := re.fullmatch(_LOCAL_CLUSTER, master):
+        return _local_cluster(settings, *map(int, match.groups()))
+    if match := re.fullmatch(r"ray(?:\[(.+)\])?", master):
+        if settings[DEBUG]:
+            return _local(settings, "*", 1)
+        launcher: Launcher = importlib.import_module("emberline.cluster.ray").RayLauncher(settings, match[1])
+        return launcher
+    raise SettingError(f"Could not parse Master URL: {master!r}. Emberline runs on {_FORMS}.")
+
+
+def _local(settings: Settings, cores: str, max_failures: int) -> Launcher:
+    slots = machine.cores() if cores == "*" else int(cores)
+    if not slots or not max_failures:
+        raise SettingError(f"The master cannot be {settings[MASTER]!r}: its numbers must be 1 or more.")
+    memory = settings[EXECUTOR_MEMORY] or machine.default_executor_memory(slots)
+    return _launcher(settings, [Host("localhost", slots, memory, None)], slots, max_failures)
+
+
+def _local_cluster(settings: Settings, count: int, slots: int, megabytes: int) -> Launcher:
+    master, racks = settings[MASTER], settings[RACKS]
+    if not (count and slots and megabytes):
+        raise SettingError(f"The master cannot be {master!r}: its numbers must be 1 or more.")
+    memory = settings[EXECUTOR_MEMORY] or (megabytes << 20) // slots
+    if memory > megabytes << 20:
+        raise SettingError(f"{EXECUTOR_MEMORY.key} is {memory >> 20} MiB, and a host of {master} has only {megabytes}.")
+    if racks and len(racks) != count:
+        raise SettingError(f"{RACKS.key} names {len(racks)} racks: give one for each of the {count} hosts of {master}.")
+    hosts = [Host(f"host-{n + 1}", slots, memory, racks[n] if racks else None) for n in range(count)]
+    return _launcher(settings, hosts, max(count * slots, 2), None)
+
+
+def _launcher(settings: Settings, hosts: list[Host], parallelism: int, max_failures: int | None) -> Launcher:
+    if settings[DEBUG]:
+        from emberline.cluster.debug import AgentThread
+
+        return LocalLauncher(settings, hosts, parallelism, max_failures, AgentThread)
+    from emberline.cluster.spawn import AgentProcess
+
+    return LocalLauncher(settings, hosts, parallelism, max_failures, AgentProcess)

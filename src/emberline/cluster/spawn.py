@@ -1,0 +1,126 @@
+"""Starts a node agent as a clean interpreter, and ends it.
+
+The agent's standard input is a socket, its lifeline. The spec comes down it, secret included, and the agent stops when
+it closes, which the kernel sees to however the launcher ends. This module is on the start-up path ahead of the spawn,
+so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import _socket
+import contextlib
+import os
+import select
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+from emberline.config.cluster import EXECUTOR_ENV_PREFIX, PYTHON
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
+
+if TYPE_CHECKING:
+    from emberline.cluster.launcher import AgentSpec
+
+_BOOT = (
+    "import gc, sys; gc.disable(); sys.path += [p for p in sys.argv[2:] if p not in sys.path];"
+    "from emberline.cluster.agent import main; main()"
+)
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class AgentProcess:
+    """By default the agent leads its own session, out of reach of Ctrl-C, and its process group ends with it."""
+
+    def __init__(self, settings: Settings, *, own_session: bool = True) -> None:
+        python = _interpreter(settings)
+        package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        paths = [package_parent, *(path for path in sys.path if python == sys.executable and _holds_packages(path))]
+        self._own_session = own_session
+        self._lifeline, theirs = _socket.socketpair()
+        try:
+            self.pid = os.posix_spawn(
+                python,
+                [python, "-P", "-c", _BOOT, "emberline-agent", *paths],
+                _environment(settings),
+                file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)],
+                setsid=own_session,
+                setsigmask=(),
+            )
+        except (OSError, ValueError) as error:
+            self._lifeline.close()
+            raise SettingError(f"Executors cannot be started with {python}: {error}.") from None
+        finally:
+            theirs.close()
+
+    def begin(self, spec: AgentSpec) -> None:
+        from emberline.rpc import encode
+
+        with contextlib.suppress(OSError):  # it has ended, which `ends_within` will say
+            self._lifeline.sendall(encode(spec))
+
+    def ends_within(self, seconds: float | None) -> bool:
+        if self._lifeline.fileno() < 0:
+            return True
+        poll = select.poll()
+        poll.register(self._lifeline, select.POLLIN)
+        return bool(poll.poll(None if seconds is None else min(seconds, 86400) * 1000))
+
+    def ask_to_stop(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lifeline.shutdown(_socket.SHUT_WR)
+            os.kill(self.pid, signal.SIGCONT)
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):
+            (os.killpg if self._own_session else os.kill)(self.pid, signal.SIGKILL)
+
+    def reap(self) -> str:
+        self.kill()  # before the wait, while the id cannot belong to anyone else
+        try:
+            return describe_exit(os.waitpid(self.pid, 0)[1])
+        except ChildProcessError:  # the program reaps its children itself
+            return "ended"
+        finally:
+            self._lifeline.close()
+
+
+def describe_exit(wait_status: int) -> str:
+    code = os.waitstatus_to_exitcode(wait_status)
+    if code >= 0:
+        return f"exited with code {code}"
+    names = {member.value: member.name for member in signal.Signals}
+    return f"was killed by {names.get(-code, 'a signal')} (signal {-code})"
+
+
+def _holds_packages(path: str) -> bool:
+    """Folders of installed packages may have been added by hand. The script's own could shadow the agent's imports."""
+    return isinstance(path, str) and path.endswith("-packages")
+
+
+def _interpreter(settings: Settings) -> str:
+    wanted = settings[PYTHON] or os.environ.get("PYSPARK_PYTHON")
+    if not wanted or wanted == sys.executable:
+        return sys.executable
+    for folder in [""] if os.sep in wanted else os.get_exec_path():
+        path = os.path.join(folder, wanted)
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return os.path.abspath(path)
+    import logging
+
+    source = PYTHON.key if settings[PYTHON] else "PYSPARK_PYTHON"
+    logging.getLogger("emberline.cluster").warning(
+        "%s is %r, which names no program. Executors will use %s.", source, wanted, sys.executable
+    )
+    return sys.executable
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    threads = os.environ.get("OMP_NUM_THREADS", "1")
+    chosen = {
+        key.removeprefix(EXECUTOR_ENV_PREFIX): value
+        for key, value in settings.raw.items()
+        if key.startswith(EXECUTOR_ENV_PREFIX)
+    }
+    limits = dict.fromkeys(_THREAD_LIMITS, chosen.get("OMP_NUM_THREADS", threads))
+    return limits | dict(os.environ) | {"PYTHONHASHSEED": "0"} | chosen

@@ -1,0 +1,120 @@
+"""Where an executor's tasks run: in a process of their own, or in a thread of the driver's for debugging."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import os
+import random
+import struct
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from emberline.config.cluster import PYSPARK_ALIAS
+from emberline.executor import current, diagnostics, interrupts
+from emberline.executor.collector import Collector
+from emberline.executor.environment import Environment
+from emberline.executor.messages import Outcome
+
+if TYPE_CHECKING:
+    import mmap
+
+    from emberline.executor.main import Executor
+    from emberline.executor.task import RunningTask
+
+
+class ThreadSlot:
+    """Leaves the process alone. Tasks take turns, so that a debugger has only one to follow."""
+
+    _turn = threading.Lock()
+
+    def occupy(self, executor: Executor) -> None:
+        pass
+
+    def prepare_stage(self, environment: Environment | None) -> None:
+        """`environment` is None if it has not changed."""
+
+    def run(self, task: RunningTask) -> Outcome:
+        with self._turn:
+            return task.run()
+
+    def after(self, outcome: Outcome) -> None:
+        """Work that can wait until the driver has the outcome."""
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """The task waits for other tasks."""
+        self._turn.release()
+        try:
+            yield
+        finally:
+            self._turn.acquire()
+
+    def interrupt(self, task: RunningTask) -> None:
+        """Signals reach only the main thread, so a killed task stops at its next result or barrier."""
+
+    def set_log_level(self, level: str) -> None:
+        pass
+
+
+class ProcessSlot(ThreadSlot):
+    """Runs tasks on the main thread. `busy` is a byte shared with the agent, which reads it if this process dies."""
+
+    def __init__(self, memory_bytes: int, busy: mmap.mmap) -> None:
+        self._collector = Collector(memory_bytes)
+        self._busy = busy
+        self._pid = os.getpid()
+
+    def occupy(self, executor: Executor) -> None:
+        self._executor = current.process_executor = executor
+        interrupts.install(current.running_task)
+        self._collector.take_over()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)  # or executors would cut into each other's lines
+        if executor.settings[PYSPARK_ALIAS]:
+            importlib.import_module("emberline.compat").install_as_pyspark()
+
+    def prepare_stage(self, environment: Environment | None) -> None:
+        if environment is not None:
+            self._executor.files.enter(environment)
+        self._collector.new_stage()
+        _reseed()
+
+    def run(self, task: RunningTask) -> Outcome:
+        self._busy[0] = 1
+        collected_s = self._collector.seconds
+        outcome = task.run()
+        outcome.metrics.gc_s = self._collector.seconds - collected_s
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except (OSError, ValueError, AttributeError):  # closed or replaced, by the reader or by the task
+            pass
+        if os.getpid() != self._pid:  # the task forked, and its child came back here
+            os._exit(0)
+        self._busy[0] = 0
+        return outcome
+
+    def after(self, outcome: Outcome) -> None:
+        self._collector.after_task(outcome.metrics.run_s)
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        yield
+
+    def interrupt(self, task: RunningTask) -> None:
+        interrupts.interrupt(task, current.running_task)
+
+    def set_log_level(self, level: str) -> None:
+        diagnostics.set_log_level(level, f"executor {self._executor.id}")
+
+
+def _reseed() -> None:
+    """Once a stage is enough: its tasks go on along the stream, and a seed set by an earlier job is forgotten."""
+    entropy = os.urandom(32)
+    random.seed(int.from_bytes(entropy[:16]))
+    if (numpy_random := sys.modules.get("numpy.random")) is not None:
+        numpy_random.seed(struct.unpack_from("4I", entropy, 16))
