@@ -10,22 +10,17 @@ from typing import Any
 
 import cloudpickle
 
+from emberline.records.pins import pinning
+
 # `from random import random` is a method of a hidden generator. Copied by value, it would start every task from the
 # same state; so these travel by name, and mean the executor's own generator.
 _GLOBAL_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
-_DRIVER_OWNED = ("Broadcast", "Accumulator")
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.driver_owned: list[object] = []
-
     def reducer_override(self, obj: Any) -> Any:
         name = type(obj).__name__
-        if name in _DRIVER_OWNED:
-            self.driver_owned.append(obj)
-        elif name in _GLOBAL_GENERATORS:
+        if name in _GLOBAL_GENERATORS:
             module, attribute = _GLOBAL_GENERATORS[name]
             if obj is getattr(sys.modules.get(module), attribute, None):
                 return _module_attribute, (module, attribute)
@@ -38,16 +33,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def capture(value: object) -> tuple[bytes, list[object]]:
-    """The pickle, and the broadcasts and accumulators in it, which have to live as long as it does."""
+    """The pickle, and the broadcasts in it, which have to live as long as it does."""
     file = io.BytesIO()
-    pickler = _Pickler(file)
     try:
-        pickler.dump(value)
+        with pinning() as pinned:
+            _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
     except Exception as error:
         from emberline.lineage.unpicklable import explain
 
         raise pickle.PicklingError(explain(value, error)) from error
-    return file.getvalue(), pickler.driver_owned
+    return file.getvalue(), pinned
 
 
 def _module_attribute(module: str, attribute: str) -> Any:

@@ -6,7 +6,7 @@ and stays behind. The two must agree, so whatever changes one of them after cons
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from emberline.errors import TaskAbortError
@@ -57,6 +57,21 @@ class Dataset:
             task.metrics,
         )
         return Flow(Chunked(chunks), split, task)
+
+    def upstream(self) -> Sequence[Dataset]:
+        """On the driver: the datasets that this one is made from, through a shuffle or not."""
+        return self.parents
+
+    def ancestry(self, stop_at: Callable[[Dataset], bool]) -> Iterator[Dataset]:
+        """This dataset and all behind it, each once. One that `stop_at` accepts is given, but not looked behind."""
+        stack, seen = [self], {id(self)}
+        while stack:
+            dataset = stack.pop()
+            for parent in () if stop_at(dataset) else dataset.upstream():
+                if id(parent) not in seen:
+                    seen.add(id(parent))
+                    stack.append(parent)
+            yield dataset
 
     def persist(self, level: Level | None) -> None:
         self.level = self.node.level = level

@@ -35,6 +35,9 @@ class Shuffled(Dataset):
         self.node.dependencies = (ShuffleDependency(shuffle.id, writer, shuffle.num_reducers),)
         self.node.determinism = writer.determinism if ordered else max(writer.determinism, Determinism.UNORDERED)
 
+    def upstream(self) -> list[Dataset]:
+        return [shuffle.writer for shuffle in self.keep_alive if isinstance(shuffle, Shuffle)]
+
     def compute(self, split: int, task: Task) -> Chunked:
         return Chunked(self._read(split, task), small=task.shuffles.size(self._shuffle_id, split) <= _SMALL_BYTES)
 

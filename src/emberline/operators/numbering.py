@@ -1,8 +1,8 @@
-"""Steps that pair each record with a number."""
+"""Steps that pair records with numbers, or that have no use for their partition's."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -23,3 +23,7 @@ def _numbered(chunks: Iterator[Chunk], start: int, stride: int) -> Iterator[Rows
         numbers = range(start, start + stride * len(chunk), stride)
         start = numbers.stop
         yield Rows(chunk, numbers)
+
+
+def without_index(function: Callable[[Iterator[Any]], Iterable[Any]], _: int, records: Iterator[Any]) -> Iterable[Any]:
+    return function(records)

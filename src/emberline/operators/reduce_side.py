@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, filterfalse, repeat
 from typing import Any, Literal
 
@@ -23,6 +23,11 @@ JoinKind = Literal["cogroup", "inner", "left", "right", "full"]
 
 def combine(create: Function | None, merge: Function, merge_combiners: Function, flow: Flow) -> Chunked:
     return Chunked(_contents(flow, CombineTable(create, merge, merge_combiners)), flow.small)
+
+
+def start_from(zero: Callable[[], Any], merge: Function, value: Any) -> Any:
+    """The first combiner of a fold."""
+    return merge(zero(), value)
 
 
 def distinct(flow: Flow) -> Chunked:

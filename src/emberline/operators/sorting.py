@@ -7,18 +7,19 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, repeat, starmap
 from operator import itemgetter
-from random import Random
 from typing import Any
 
 from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS
 from emberline.lineage.flow import Flow, just
 from emberline.operators.columns import keys_and_values
+from emberline.operators.draws import seeded_generator
 from emberline.records.chunks import Chunk, Chunked, Rows
 from emberline.shuffle.spill import Extent, SpillSpace
 
 KeyFunction = Callable[[Any], Any] | None
 
 _SAMPLES_PER_PARTITION = 20
+_SAMPLE_SEED = 1  # PySpark's, so that the partitions have the same bounds
 _MOST_RUNS = 64
 _Run = list[Extent]
 
@@ -39,13 +40,13 @@ class RangePartition:
         return ranks if self._ascending else map(len(self._bounds).__sub__, ranks)
 
 
-def survey(generator_of: Callable[[int], Random], num_partitions: int, flow: Flow) -> Chunked:
+def survey(num_partitions: int, flow: Flow) -> Chunked:
     """A partition's size, and the keys that might be in the sample, each with its draw.
 
     PySpark counts in one pass and then keeps the keys whose draw is below a fraction. The fraction can only fall as
     more records are seen, so one pass can keep all that will pass the final test, and get the same sample.
     """
-    draw = generator_of(flow.partition).random
+    draw = seeded_generator(_SAMPLE_SEED, flow.partition).random
     count, candidates = 0, list[tuple[float, Any]]()
     for chunk in flow.chunks():
         keys, _ = keys_and_values(chunk, exact=False)
@@ -65,6 +66,11 @@ def choose_bounds(surveys: Sequence[tuple[int, list[Any]]], num_partitions: int,
 def sort_pairs(key: KeyFunction, ascending: bool, flow: Flow) -> Chunked:
     """A stable sort by key."""
     return Chunked(_Sorter(key, ascending, flow.task.spills).sort(flow), flow.small)
+
+
+def by_first_item(flow: Flow) -> Chunked:
+    """Pairs each record with its first item, so that it can be sorted whole."""
+    return Chunked((Rows(keys_and_values(chunk, exact=False)[0], chunk) for chunk in flow.chunks()), flow.small)
 
 
 class _Sorter:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -60,6 +60,13 @@ def reduce_by_key(function: Function, flow: Flow) -> Chunked:
 
 def head(num: int, flow: Flow) -> Iterable[Any]:
     return islice(flow, num)
+
+
+def visit(function: Function, flow: Flow) -> Chunked:
+    result = function(iter(flow))
+    if isinstance(result, Iterator):  # a generator function does its work only as it is read
+        deque(result, maxlen=0)
+    return just()
 
 
 def whole(flow: Flow) -> Chunked:

@@ -10,14 +10,18 @@ import struct
 import sys
 from array import array
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from emberline.records import codec
 from emberline.records.chunks import Chunk, Rows
 from emberline.records.groups import ResultIterable
 from emberline.records.shapes import immutable_size, only_type, transpose
+
+T = TypeVar("T")
 
 _COPIERS: dict[type | None, Callable[[Any], Any]] = {
     list: list.copy,
@@ -47,6 +51,15 @@ def freeze(chunk: Chunk) -> Frozen:
 
 def from_encoded(data: bytes) -> Frozen:
     return freeze(codec.loads(data))
+
+
+def copier(value: T) -> Callable[[], T]:
+    """The cheapest function that gives an independent copy of `value` each time."""
+    if immutable_size([value]) is not None:
+        return partial(itemgetter(0), (value,))
+    if type(value) in _COPIERS and not value:
+        return type(value)
+    return partial(deepcopy, value)
 
 
 def _keep_live(column: Chunk, depth: int) -> Frozen | None:

@@ -1,0 +1,19 @@
+"""Finds the line of the user's program that called into the API."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from emberline.events.values import CallSite
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def call_site() -> CallSite:
+    frame = sys._getframe(1)
+    while (caller := frame.f_back) is not None:
+        if not caller.f_code.co_filename.startswith(_PACKAGE):
+            return CallSite(frame.f_code.co_name, caller.f_code.co_filename, caller.f_lineno)
+        frame = caller
+    return CallSite(frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)

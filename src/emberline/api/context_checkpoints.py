@@ -1,0 +1,70 @@
+"""Carries out the checkpoints that RDDs have asked for, after the first job that goes through them."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from functools import partial
+from typing import TYPE_CHECKING
+
+from emberline.config.execution import CLEAN_CHECKPOINTS
+from emberline.lineage.dataset import Dataset
+from emberline.operators import summaries
+
+if TYPE_CHECKING:
+    from emberline.api.context_base import ContextBase
+
+_ALL_MARKED = "spark.checkpoint.checkpointAllMarkedAncestors"
+
+
+class Checkpoints:
+    def __init__(self, ctx: ContextBase) -> None:
+        self.folder: str | None = None
+        self._ctx = ctx
+        self._pending: weakref.WeakKeyDictionary[Dataset, bool] = weakref.WeakKeyDictionary()  # whether local
+
+    def use_folder(self, path: str) -> None:
+        """Checkpoints go in a new folder inside `path`, so that applications can share it."""
+        from uuid import uuid4
+
+        from emberline.formats.checkpoint import make_folder
+
+        self.folder = make_folder(f"{os.fspath(path).rstrip('/')}/{uuid4()}", self._ctx._settings)
+
+    def mark(self, dataset: Dataset, *, local: bool) -> None:
+        if dataset.checkpoint_folder is None and not dataset.cut_locally:
+            self._pending[dataset] = local or self.is_local(dataset)
+
+    def is_local(self, dataset: Dataset) -> bool:
+        return dataset.cut_locally or self._pending.get(dataset, False)
+
+    def after_job(self, last: Dataset) -> None:
+        if not self._pending:
+            return
+        every = self._ctx._local_properties().get(_ALL_MARKED, "").lower() == "true"
+        reached = last.ancestry(stop_at=lambda dataset: not every and dataset in self._pending)
+        for dataset in sorted((each for each in reached if each in self._pending), key=lambda each: each.id):
+            local = self._pending.pop(dataset, None)
+            if local is None:
+                continue  # another thread's job got here first
+            try:
+                dataset.cut_lineage(self._cache_the_rest(dataset) if local else self._write(dataset))
+            except BaseException:
+                self._pending[dataset] = local
+                raise
+
+    def _cache_the_rest(self, dataset: Dataset) -> None:
+        cached = self._ctx._driver.cached_partitions(dataset.id)
+        if missing := [partition for partition in range(dataset.num_partitions) if partition not in cached]:
+            counted = self._ctx._rdd(dataset)._consumed(summaries.count)
+            self._ctx._jobs.run(counted._dataset, missing)
+
+    def _write(self, dataset: Dataset) -> str:
+        from emberline.formats.checkpoint import make_folder, remove_folder
+
+        settings = self._ctx._settings
+        folder = make_folder(f"{self.folder}/rdd-{dataset.id}", settings)
+        self._ctx._jobs.run(self._ctx._rdd(dataset)._consumed(summaries.write_checkpoint, folder)._dataset)
+        if settings[CLEAN_CHECKPOINTS]:
+            self._ctx._when_dropped(dataset, partial(remove_folder, folder, settings))
+        return folder
