@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from emberline.api.conf import launch_defaults
+from emberline.api.conf import SparkConf, launch_defaults
 from emberline.api.log_levels import LEVELS, Log4jLevel, Log4jLogger, set_log_level
-from emberline.config.setting import Settings
 from emberline.errors.scope import UnsupportedAttributeError, outside_core
 
-__all__ = ["JavaContext", "Jvm", "set_log_level"]
+if TYPE_CHECKING:
+    from emberline.api.context import SparkContext
+
+__all__ = ["Gateway", "JavaContext", "Jvm", "set_log_level"]
 
 _HADOOP = "spark.hadoop."
 
@@ -57,20 +59,49 @@ class _JavaObject:
         raise outside_core(f"JVM access ({self._spelled}.{name})", UnsupportedAttributeError)
 
 
-class _Context(Protocol):
-    _settings: Settings
+class Gateway(_JavaObject):
+    """`sc._gateway`. Libraries test its class to learn that each thread has local properties of its own."""
+
+    _spelled = "sc._gateway"
+    jvm = Jvm()
 
 
 class JavaContext(_JavaObject):
-    """`sc._jsc`, for its Hadoop configuration."""
+    """`sc._jsc`. It is also the Scala context `sc._jsc.sc()`, of which libraries ask how many tasks can run."""
 
     _spelled = "sc._jsc"
 
-    def __init__(self, sc: _Context) -> None:
-        self._hadoop = HadoopConfiguration(sc._settings.raw)
+    def __init__(self, sc: SparkContext) -> None:
+        self._context = sc
 
     def hadoopConfiguration(self) -> HadoopConfiguration:
-        return self._hadoop
+        return HadoopConfiguration(self._context._settings.raw)
+
+    def sc(self) -> Self:
+        return self
+
+    def conf(self) -> SparkConf:
+        return self._context._conf
+
+    def applicationId(self) -> str:
+        return self._context.applicationId
+
+    def isStopped(self) -> bool:
+        return self._context._jsc is None
+
+    def maxNumConcurrentTasks(self, profile: object = None) -> int:
+        return len(self._context.statusTracker().getExecutorInfos()) or self._context.defaultParallelism
+
+    def resourceProfileManager(self) -> _Profiles:
+        return _Profiles()
+
+
+class _Profiles(_JavaObject):
+    _spelled = "sc._jsc.sc().resourceProfileManager()"
+
+    def resourceProfileFromId(self, id: int) -> int:
+        """Every profile gets one core a task, so its id is all there is to pass to `maxNumConcurrentTasks`."""
+        return id
 
 
 class HadoopConfiguration(_JavaObject):

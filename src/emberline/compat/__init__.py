@@ -11,6 +11,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
+else:
+    Loader = object  # importlib.abc is slow to import, and the base class adds nothing
 
 __all__ = ["install_as_pyspark", "is_installed"]
 
@@ -30,9 +36,8 @@ _MOVED = {
     "pyspark.sql.column": "emberline.sql",
     "pyspark.sql.dataframe": "emberline.sql",
     "pyspark.sql.window": "emberline.sql",
-    "pyspark.sql.utils": "emberline.errors",
 }
-_OUTSIDE_CORE = ("ml", "mllib", "streaming", "pandas", "pipelines", "testing", "java_gateway", "sql.functions")
+_OUTSIDE_CORE = ("ml", "mllib", "streaming", "pandas", "pipelines", "java_gateway", "sql.functions")
 
 
 def install_as_pyspark() -> None:
@@ -84,7 +89,7 @@ class _AliasFinder:
         return ModuleSpec(name, _AliasLoader(module), is_package=hasattr(module, "__path__"))
 
 
-class _AliasLoader:
+class _AliasLoader(Loader):
     def __init__(self, module: ModuleType) -> None:
         self._module = module
         self._own_spec = module.__spec__

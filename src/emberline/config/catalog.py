@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
+from emberline.config.cluster import EXECUTOR_ENV_PREFIX
 from emberline.config.setting import DECLARED, Setting, Settings
 
 log = logging.getLogger("emberline.config")
@@ -16,9 +17,6 @@ OWN_PREFIX = "spark.emberline."
 
 _MACHINERY = frozenset({"__init__", "catalog", "manual", "parsers", "setting"})
 _MAX_SLIPS = 2
-
-# Real Spark keys that Emberline has no use for, and that are spelled almost like one it reads.
-_LOOKALIKES = frozenset({"spark.jars", "spark.app.id"})
 
 
 def topics() -> list[str]:
@@ -52,7 +50,7 @@ def check_settings(settings: Settings) -> None:
 
 def likely_meant(key: str, known: Iterable[str]) -> str | None:
     """The known key that `key` is a slip of the fingers away from, if there is one."""
-    if key in _LOOKALIKES:
+    if key.startswith(EXECUTOR_ENV_PREFIX):
         return None
     distances = ((_slips(key.lower(), other.lower(), _MAX_SLIPS), other) for other in known)
     distance, nearest = min(distances, default=(_MAX_SLIPS + 1, None))

@@ -1,1 +1,1 @@
-"""Stands in for the `py4j` package, of which RDD programs need only the exceptions."""
+"""Stands in for the `py4j` package, of which RDD programs need only a few names."""

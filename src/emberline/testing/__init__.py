@@ -1,0 +1,1 @@
+"""The parts of `pyspark.testing` that do not need DataFrames."""
