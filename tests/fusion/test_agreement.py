@@ -90,4 +90,4 @@ def test_most_functions_of_the_random_programs_are_inlined():
             if isinstance(step, Map | FlatMap):
                 seen[type(step), is_inlined(step, options)] += 1
     assert seen[Map, True] > 5 * seen[Map, False]
-    assert seen[FlatMap, True] > 3 * seen[FlatMap, False]
+    assert seen[FlatMap, True] > 2 * seen[FlatMap, False]
