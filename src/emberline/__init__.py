@@ -40,8 +40,8 @@ _NAMES_BY_MODULE = {
     "compat": "install_as_pyspark",
     "profiler": "BasicProfiler Profiler",
     "serializers": "CPickleSerializer MarshalSerializer",
-    "sql": "Row",
-    "util": "InheritableThread inheritable_thread_target",
+    "sql": "HiveContext Row SQLContext",
+    "util": "InheritableThread inheritable_thread_target is_remote_only keyword_only since",
     "version": "__version__",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
@@ -77,9 +77,13 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         globals()[name] = getattr(import_module(f"emberline.{_HOMES[name]}"), name)
         return globals()[name]
+    if name == "core":  # PySpark 4 keeps `rdd` and `context` there too
+        return import_module("emberline")
     try:  # after `import pyspark`, programs take `pyspark.rdd` and `pyspark.sql` for granted
         return import_module(f"emberline.{name}")
     except ModuleNotFoundError as error:
+        if isinstance(error, NotImplementedError):  # such as `pyspark.ml`
+            raise AttributeError(str(error)) from None
         if error.name != f"emberline.{name}":
             raise
     raise AttributeError(f"module 'emberline' has no attribute {name!r}")

@@ -1,5 +1,12 @@
 """The names of `pyspark.profiler`."""
 
-from emberline.api.profiler import BasicProfiler, Profiler, ProfilerCollector, PStatsParam
+from emberline.api.profiler import (
+    BasicProfiler,
+    MemoryProfiler,
+    Profiler,
+    ProfilerCollector,
+    PStatsParam,
+    UDFBasicProfiler,
+)
 
-__all__ = ["BasicProfiler", "PStatsParam", "Profiler", "ProfilerCollector"]
+__all__ = ["BasicProfiler", "MemoryProfiler", "PStatsParam", "Profiler", "ProfilerCollector", "UDFBasicProfiler"]

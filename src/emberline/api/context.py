@@ -9,8 +9,7 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 from emberline.api.call_site import call_site
 from emberline.api.conf import SparkConf, launch_defaults
@@ -18,12 +17,15 @@ from emberline.api.context_control import JobControl
 from emberline.api.context_files import SharedFiles
 from emberline.api.context_sources import Sources
 from emberline.api.file_inputs import FileInputs
+from emberline.api.jvm import Gateway, JavaContext, Jvm
 from emberline.api.log_levels import set_log_level
+from emberline.api.profiler import BasicProfiler, MemoryProfiler, Profiler, ProfilerCollector, UDFBasicProfiler
 from emberline.api.progress import start_progress
+from emberline.api.serializers import CloudPickleSerializer, Serializer
 from emberline.api.status import StatusTracker
 from emberline.cluster.driver import Driver
 from emberline.cluster.masters import open_launcher
-from emberline.config import application, cluster
+from emberline.config import application, cluster, console
 from emberline.config.catalog import check_settings
 from emberline.config.execution import CHECKPOINT_DIR
 from emberline.config.setting import Settings
@@ -36,8 +38,7 @@ from emberline.executor.current import running_task
 from emberline.ui.live import start_ui
 from emberline.version import __version__
 
-if TYPE_CHECKING:
-    from emberline.api.jvm import JavaContext, Jvm
+_DEFAULT_SERIALIZER = CloudPickleSerializer()
 
 
 class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
@@ -48,6 +49,8 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
 
     _active_spark_context: ClassVar[SparkContext | None] = None
     _lock: ClassVar[threading.RLock] = threading.RLock()
+    _jvm = Jvm()
+    _gateway = Gateway()
 
     def __init__(
         self,
@@ -57,13 +60,13 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         pyFiles: Iterable[str] | None = None,
         environment: Mapping[str, Any] | None = None,
         batchSize: int = 0,
-        serializer: Any = None,
+        serializer: Serializer = _DEFAULT_SERIALIZER,
         conf: SparkConf | None = None,
         gateway: Any = None,
         jsc: Any = None,
-        profiler_cls: Any = None,
-        udf_profiler_cls: Any = None,
-        memory_profiler_cls: Any = None,
+        profiler_cls: type[Profiler] = BasicProfiler,
+        udf_profiler_cls: type = UDFBasicProfiler,
+        memory_profiler_cls: type = MemoryProfiler,
     ) -> None:
         if running_task() is not None:
             raise _only_on_the_driver()
@@ -83,7 +86,7 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
             _check_none_is_active()
             with ExitStack() as started:
                 self._start(started)
-                self._apply_settings(pyFiles or (), profiler_cls, udf_profiler_cls, memory_profiler_cls)
+                self._apply_settings(pyFiles or (), profiler_cls)
                 self._started = started.pop_all()
             SparkContext._active_spark_context = self
         atexit.register(self.stop)
@@ -97,8 +100,6 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         for key, value in (("spark.app.id", self._app_id), ("spark.app.startTime", str(self._start_time))):
             settings.raw[key] = value
             self._conf.set(key, value)
-        if (level := settings[cluster.LOG_LEVEL]) is not None:
-            set_log_level(level)
         if (event_log := start_event_log(settings, bus, self._app_id)) is not None:
             started.callback(event_log.close)
         self._status = StatusTracker(bus)
@@ -112,7 +113,7 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         self._driver = Driver(settings, bus, self._app_id, launcher)
         started.callback(self._driver.stop)
 
-    def _apply_settings(self, py_files: Iterable[str], *profiler_classes: Any) -> None:
+    def _apply_settings(self, py_files: Iterable[str], profiler_cls: type[Profiler]) -> None:
         settings = self._settings
         for path in (*settings[application.PY_FILES], *py_files):
             self.addPyFile(path)
@@ -122,12 +123,8 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
             self.addArchive(path)
         if (folder := settings[CHECKPOINT_DIR]) is not None:
             self.setCheckpointDir(folder)
-        if settings[application.PROFILE]:
-            from emberline.api.profiler import BasicProfiler, ProfilerCollector
-
-            chosen, *others = profiler_classes
-            dump = settings[application.PROFILE_DUMP]
-            self.profiler_collector = ProfilerCollector(chosen or BasicProfiler, *others, dump)
+        if settings[console.PROFILE]:
+            self.profiler_collector = ProfilerCollector(profiler_cls, None, None, settings[console.PROFILE_DUMP])
 
     def stop(self) -> None:
         """Cancel running jobs, end the executors and delete their files. Harmless when repeated."""
@@ -220,7 +217,7 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         """Write what the profiler has gathered to a folder, a file for each RDD."""
         self._profiles().dump_profiles(path)
 
-    def _profiles(self) -> Any:
+    def _profiles(self) -> ProfilerCollector:
         if self.profiler_collector is None:
             raise PySparkRuntimeError(
                 "Nothing was profiled. Set 'spark.python.profile' to 'true'.", errorClass="INCORRECT_CONF_FOR_PROFILE"
@@ -239,17 +236,9 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
     def __getnewargs__(self) -> NoReturn:
         raise _only_on_the_driver()
 
-    @cached_property
-    def _jvm(self) -> Jvm:
-        from emberline.api.jvm import Jvm
-
-        return Jvm()
-
     @property
     def _jsc(self) -> JavaContext | None:
         """None once stopped, which is how libraries tell."""
-        from emberline.api.jvm import JavaContext
-
         return None if self._stopped else JavaContext(self)
 
 

@@ -26,6 +26,10 @@ class _Absent(type):
         raise outside_core(f"{cls.__name__}.{name}", UnsupportedAttributeError)
 
 
+class Absent(metaclass=_Absent):
+    """Base of a class that can be imported but not used."""
+
+
 def absent_classes(names: str) -> dict[str, type]:
-    """For each word of `names`, a class that can be imported but not used."""
-    return {name: _Absent(name, (), {}) for name in names.split()}
+    """For each word of `names`, an `Absent` class."""
+    return {name: _Absent(name, (Absent,), {}) for name in names.split()}

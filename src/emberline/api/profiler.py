@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from emberline.api.accumulators import AccumulatorParam
+from emberline.api.placeholders import Absent
 
 if TYPE_CHECKING:
     from pstats import Stats
@@ -92,14 +93,22 @@ class BasicProfiler(Profiler):
             stats.dump_stats(os.path.join(path, f"rdd_{id}.pstats"))
 
 
+class UDFBasicProfiler(Absent):
+    """Profiles SQL's user-defined functions, so it has no work here."""
+
+
+class MemoryProfiler(Absent):
+    """Likewise only for SQL's user-defined functions."""
+
+
 class ProfilerCollector:
     """A context's profilers. At exit it saves them into `dump_path`, or else prints those not yet shown."""
 
     def __init__(
         self,
-        profiler_cls: type[Profiler] = BasicProfiler,
-        udf_profiler_cls: type[Profiler] | None = None,
-        memory_profiler_cls: type[Profiler] | None = None,
+        profiler_cls: type[Profiler],
+        udf_profiler_cls: type | None,
+        memory_profiler_cls: type | None,
         dump_path: str | None = None,
     ) -> None:
         self.profiler_cls = profiler_cls
@@ -115,10 +124,6 @@ class ProfilerCollector:
 
     def wrap(self, sc: SparkContext, rdd_id: int, function: PartitionFunction) -> PartitionFunction:
         """`function`, measured under the RDD's id. Pulling its input counts too, so the stage before it is included."""
-        for entry in self.profilers:
-            if entry[0] == rdd_id:
-                entry[2] = False
-                return partial(_profiled, entry[1], function)
         profiler = self.new_profiler(sc)
         self.add_profiler(rdd_id, profiler)
         return partial(_profiled, profiler, function)

@@ -9,18 +9,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import repeat
 from typing import Any, TypeVar
 
+from emberline.operators.draws import seeded_generator
+
 T = TypeVar("T")
 
-_WARM_UP_DRAWS = 10  # PySpark discards these, because neighbouring partitions have nearly the same seed
 _LARGE_MEAN = 20.0
-
-
-def seeded_generator(seed: int, split: int) -> random.Random:
-    """The source of one partition's draws."""
-    generator = random.Random(int(seed ^ split))
-    for _ in range(_WARM_UP_DRAWS):
-        generator.randint(0, 1)
-    return generator
 
 
 class RDDSamplerBase:

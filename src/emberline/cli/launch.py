@@ -12,6 +12,7 @@ from emberline.api.conf import launch_defaults
 from emberline.cli import flags
 from emberline.compat import install_as_pyspark
 from emberline.config.catalog import check_values
+from emberline.config.cluster import DEBUG, TRACE
 from emberline.config.parsers import comma_list
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
@@ -24,9 +25,11 @@ def launch(usage: str, arguments: Sequence[str], run: Callable[[list[str]], int]
     try:
         settings, words = flags.parse(arguments)
         check_values(Settings(settings))
+        if Settings(settings)[DEBUG]:
+            _fix_hash_seed()
         launch_defaults.update(settings)
         install_as_pyspark()
-        return _traced(run, words) if settings.get("spark.emberline.trace", "").lower() == "true" else run(words)
+        return _traced(run, words) if Settings(settings)[TRACE] else run(words)
     except flags.HelpWanted:
         print(f"Usage: {usage}\n\nFlags:\n{flags.describe()}")
         return 0
@@ -43,6 +46,12 @@ def new_main(folder: str) -> ModuleType:
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     return main
+
+
+def _fix_hash_seed() -> None:
+    """In debug mode this process hashes the keys. It starts again with the executors' seed, to place them as they do."""
+    if "PYTHONHASHSEED" not in os.environ:
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONHASHSEED": "0"})
 
 
 def _traced(run: Callable[[list[str]], int], words: list[str]) -> int:
