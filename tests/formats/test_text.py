@@ -164,5 +164,5 @@ def test_metrics_count_each_byte_and_line_once(tmp_path):
 
 
 def test_records_become_lines():
-    chunks = [["é", ""], [], [b"\xff", (1, "a"), None], range(2)]
-    assert b"".join(encode_lines(chunks)) == b"\xc3\xa9\n\n\xff\n(1, 'a')\nNone\n0\n1\n"
+    chunks = [["é", ""], [], [b"\xff", "a"]]
+    assert b"".join(encode_lines(chunks)) == b"\xc3\xa9\n\n\xff\na\n"

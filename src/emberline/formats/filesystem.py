@@ -127,6 +127,14 @@ def absolute(path: object, folder: str = "") -> str:
     return "/" + os.path.abspath(os.path.join(folder, text)).lstrip("/")
 
 
+def working_folder() -> str:
+    """Empty if it has been deleted, which matters only to relative paths."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 def join(folder: str, name: str) -> str:
     return f"{folder.removesuffix('/')}/{name}"
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from emberline.config import files
 from emberline.config.setting import Settings
-from emberline.errors import UnsupportedError
+from emberline.errors import SettingError, UnsupportedError
 from emberline.formats import sequence, text
 from emberline.formats.blocks import gathered
 from emberline.formats.compression import Codec, output_codec
@@ -18,6 +18,10 @@ from emberline.formats.writables import as_java_text, writable_named
 
 Pairs = Iterable[tuple[Any, Any]]
 
+INPUT_PATH = "mapreduce.input.fileinputformat.inputdir"
+OUTPUT_PATH = "mapreduce.output.fileoutputformat.outputdir"
+KEY_CLASS, VALUE_CLASS = "mapreduce.job.output.key.class", "mapreduce.job.output.value.class"
+
 _OLD_API = "org.apache.hadoop.mapred."
 _NEW_INPUT, _NEW_OUTPUT = "org.apache.hadoop.mapreduce.lib.input.", "org.apache.hadoop.mapreduce.lib.output."
 
@@ -25,6 +29,16 @@ _NEW_INPUT, _NEW_OUTPUT = "org.apache.hadoop.mapreduce.lib.input.", "org.apache.
 class InputFormat(NamedTuple):
     reader: Reader
     smallest_split: int = 1
+
+
+def optional(key: str, settings: Settings) -> str | None:
+    return settings.raw.get(files.HADOOP + key)
+
+
+def required(key: str, settings: Settings) -> str:
+    if not (value := optional(key, settings)):
+        raise SettingError(f"This call takes its path from `conf`, which has no {key!r}.")
+    return value
 
 
 def input_format(java_class: str, settings: Settings) -> InputFormat:

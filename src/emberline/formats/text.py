@@ -5,7 +5,7 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from emberline.formats.blocks import sliced
 from emberline.formats.compression import BZIP2, codec_of
@@ -46,17 +46,13 @@ def read_whole_raw_text(file: InputFile) -> Iterator[list[tuple[str, bytes]]]:
 
 
 def encode_lines(chunks: Iterable[Chunk]) -> Iterator[bytes]:
-    """A line for each record: bytes as they are, and anything else as its `str` in UTF-8."""
+    """A line for each record: a string in UTF-8, or bytes as they are."""
     for chunk in filter(len, chunks):
         try:
             data = "\n".join(chunk).encode()
         except TypeError:
-            data = b"\n".join(map(_encode_line, chunk))
+            data = b"\n".join([line.encode() if isinstance(line, str) else line for line in chunk])
         yield data + b"\n"
-
-
-def _encode_line(record: Any) -> bytes:
-    return record if isinstance(record, bytes) else (record if isinstance(record, str) else str(record)).encode()
 
 
 def _decoded_blocks(lines: Lines, encoding: str | None, file: InputFile) -> Iterator[tuple[int, bytes, str]]:
