@@ -17,7 +17,6 @@ from emberline.api.rdd import RDD
 from emberline.api.rdd_base import RDDBase
 from emberline.lineage.collections import ListDataset, RangeDataset, encode_slices
 from emberline.lineage.combinations import AlignedUnion, Union
-from emberline.records.pins import pinning
 
 T = TypeVar("T")
 
@@ -38,10 +37,8 @@ class Sources(ContextBase):
         if isinstance(c, range):
             return self._rdd(RangeDataset(self._new_rdd_id(), call_site(), c, slices))
         records = c if type(c) is list else list(c)
-        with pinning() as pinned:
-            frames = encode_slices(records, slices, self._batchSize or _BATCH)
+        frames = encode_slices(records, slices, self._batchSize or _BATCH)
         dataset = ListDataset(self._new_rdd_id(), call_site(), frames, len(records))
-        dataset.keep_alive = pinned
         if dataset.slices is None:
             self._driver.put_slices(dataset.id, frames)
             self._when_dropped(dataset, partial(self._driver.drop_slices, dataset.id))

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
 import sys
+from functools import lru_cache
 from importlib import import_module
+from types import CodeType
 from typing import Any
 
 import cloudpickle
 
-from emberline.records.pins import pinning
-
 # `from random import random` is a method of a hidden generator. Copied by value, it would start every task from the
 # same state; so these travel by name, and mean the executor's own generator.
 _GLOBAL_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
+_SHARED_VARIABLES = ("Broadcast", "Accumulator")
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.shared_variables: list[object] = []
+
     def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is CodeType:  # cloudpickle may drop the file's name, which tracebacks and inlining need
+            return _code, (marshal.dumps(obj),)
         name = type(obj).__name__
-        if name in _GLOBAL_GENERATORS:
+        if name in _SHARED_VARIABLES:
+            self.shared_variables.append(obj)
+        elif name in _GLOBAL_GENERATORS:
             module, attribute = _GLOBAL_GENERATORS[name]
             if obj is getattr(sys.modules.get(module), attribute, None):
                 return _module_attribute, (module, attribute)
@@ -33,16 +43,23 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def capture(value: object) -> tuple[bytes, list[object]]:
-    """The pickle, and the broadcasts in it, which have to live as long as it does."""
+    """The pickle, and the broadcasts and accumulators in it, which have to live as long as it does."""
     file = io.BytesIO()
+    pickler = _Pickler(file)
     try:
-        with pinning() as pinned:
-            _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
+        pickler.dump(value)
     except Exception as error:
         from emberline.lineage.unpicklable import explain
 
         raise pickle.PicklingError(explain(value, error)) from error
-    return file.getvalue(), pinned
+    return file.getvalue(), pickler.shared_variables
+
+
+@lru_cache(maxsize=1024)
+def _code(data: bytes) -> CodeType:
+    """Code is immutable, so tasks can share it, and with it what the interpreter has learned by running it."""
+    code: CodeType = marshal.loads(data)
+    return code
 
 
 def _module_attribute(module: str, attribute: str) -> Any:
