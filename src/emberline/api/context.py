@@ -93,7 +93,8 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
 
     def _start(self, started: ExitStack) -> None:
         """Each part pushes its own undoing, so `stop` and a failed start both end them in reverse."""
-        settings, bus, now = self._settings, EventBus(), time.time()
+        settings, now = self._settings, time.time()
+        self._bus = bus = EventBus()
         launcher = open_launcher(settings)
         started.callback(launcher.stop)
         self._start_time, self._app_id = int(now * 1000), _application_id(self.master, now)

@@ -46,7 +46,7 @@ class SpillSpace:
         self._end = 0
 
     def gauge(self, most_bytes: int = sys.maxsize) -> Gauge:
-        half_pool = self._memory.total_bytes // 2
+        half_pool = self._memory.capacity // 2
         gauge = Gauge(min(most_bytes, half_pool, self._settings[SPILL_LIMIT] or half_pool), self._memory, self._metrics)
         self._gauges.append(gauge)
         return gauge
