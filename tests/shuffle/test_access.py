@@ -1,4 +1,5 @@
 import os
+import queue
 import random
 import socket
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ import pytest
 
 from emberline.errors import DamagedDataError, FetchFailedError
 from emberline.events.values import TaskMetrics
+from emberline.shuffle.migration import copy_here
 from emberline.storage.requests import ReadFiles
 from emberline.storage.streams import Incoming
 from tests.storage.nodes import DAMAGE, cluster_fixture, flip
@@ -196,3 +198,26 @@ def test_the_file_server_refuses_names_that_are_not_its_own(cluster, file):
         pytest.raises(DamagedDataError, match="not the name of a block"),
     ):
         list(Incoming(connection).next_file())
+
+
+@pytest.mark.parametrize("reducers", [2, 3000])
+def test_dec_1_map_outputs_can_be_read_after_moving_to_another_host(cluster, reducers):
+    leaving, staying = cluster.add("1", "a"), cluster.add("2", "b")
+    frame = os.urandom(600_000)
+    write(leaving, [(1, frame)], reducers)
+    write(leaving, [], reducers)
+    moved = queue.Queue()
+    for index, status in enumerate(cluster.outputs[0]):
+        staying.shuffles.adopt(0, index, status, moved.put)
+        cluster.outputs[0][index] = moved.get(timeout=30)
+    cluster.agents["a"].close()
+    assert {(status.executor_id, status.host) for status in cluster.outputs[0]} == {("2", "b")}
+    assert list(task(cluster.add("3", "c")).read(0, 1)) == [frame]
+
+
+def test_dec_1_a_move_that_fails_leaves_nothing(cluster):
+    leaving, staying = cluster.add("1", "a"), cluster.add("2", "b")
+    write(leaving, [(0, b"x")])
+    leaving.folder.remove_shuffle(0)
+    assert copy_here(staying.shuffles, 0, 0, cluster.outputs[0][0]) is None
+    assert staying.files == []

@@ -64,16 +64,3 @@ def test_rep_3_a_survivor_copies_a_block_again(cluster):
     for _ in range(2):
         survivor.blocks.replicate("rdd_1_0", 2)
         assert len(cluster.holders("rdd_1_0")) == 2
-
-
-def test_dec_1_a_retiring_executor_moves_its_blocks_and_takes_no_more(cluster):
-    leaving, neighbour, staying = cluster.add("1", "a"), cluster.add("2", "a"), cluster.add("3", "b")
-    leaving.run("rdd_1_0", MEMORY, DATA)
-    leaving.run("rdd_1_1", DISK, DATA)
-    assert not leaving.blocks.retire({"a", "b"})
-    assert leaving.blocks.retire({"a"})
-    assert cluster.holders("rdd_1_0") == cluster.holders("rdd_1_1") == ["3"]
-    assert leaving.run("rdd_2_0", MEMORY, DATA) == records(DATA)
-    neighbour.run("rdd_3_0", replace(MEMORY, replication=3), DATA)
-    assert leaving.in_memory == []
-    assert staying.run("rdd_1_1", DISK) == records(DATA)

@@ -157,6 +157,12 @@ class Driver:
     def agent_ended(self, agent_id: str, reason: str) -> None:
         self._post(self._shell.members.agent_ended, agent_id, reason)
 
+    def decommission(self, agent_id: str) -> None:
+        self._post(self._shell.members.decommission, agent_id)
+
+    def end_start_up(self) -> None:
+        self._post(self._shell.started.set)
+
     def give_up(self, reason: str) -> None:
         self._post(self._shell.give_up, reason)
 

@@ -47,6 +47,12 @@ class Cluster(Protocol):
     def agent_ended(self, agent_id: str, reason: str) -> None:
         """Harmless if the driver knows already, or never knew the agent."""
 
+    def decommission(self, agent_id: str) -> None:
+        """The host is going to go. Its tasks finish and its data moves away, and then the agent is dropped."""
+
+    def end_start_up(self) -> None:
+        """No more executors are worth waiting for."""
+
     def give_up(self, reason: str) -> None:
         """No executor will come again. Start-up, and every job from now on, fails with `reason`."""
 
@@ -78,7 +84,10 @@ class Launcher(Protocol):
         """One of the agent's executors has registered. Called on the scheduler's thread, so it must not block."""
 
     def agent_lost(self, agent_id: str, reason: str) -> None:
-        """The driver has dropped the agent: end what is left of it, and replace it. Must not block either."""
+        """The driver has dropped the agent: end what is left of it, and replace it if need be. Must not block."""
+
+    def request_executors(self, total: int) -> None:
+        """Dynamic allocation wants this many in all. Must not block either."""
 
     def stop(self) -> None:
         """Returns when every process has ended. It may come without `start`."""

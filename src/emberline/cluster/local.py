@@ -94,6 +94,9 @@ class LocalLauncher:
                 self._dropped[agent_id] = reason
                 agent.kill()
 
+    def request_executors(self, total: int) -> None:
+        """The master fixes their number."""
+
     def stop(self) -> None:
         with self._lock:
             self._stopping = True

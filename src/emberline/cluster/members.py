@@ -35,6 +35,7 @@ class Agent(Struct, eq=False):
     last_heard: float
     executor_ids: set[str] = set()  # started, and not yet reported as exited
     failed_starts: int = 0
+    retiring: bool = False
 
 
 class Member(Struct, eq=False):
@@ -114,6 +115,16 @@ class Members:
             if agent.hello.agent_id == agent_id:
                 self._lose_agent(agent, reason)
 
+    def decommission(self, agent_id: str) -> None:
+        for member in list(self.executors.values()):
+            if member.agent.hello.agent_id == agent_id:
+                member.agent.retiring = True
+                self._owner.feed(inputs.ExecutorDecommissioned(member.id))
+
+    def release(self, host: str, reason: str) -> None:
+        if (agent := self.agents.get(host)) is not None:
+            self._lose_agent(agent, reason, logging.INFO)
+
     def close(self) -> None:
         for executor_id in list(self._starting):
             self._abandon_start(executor_id)
@@ -175,6 +186,8 @@ class Members:
         self._owner.feed(
             inputs.ExecutorRegistered(member.id, node.host, hello.memory_bytes, node.rack, agent.hello.host_aliases)
         )
+        if agent.retiring:
+            self._owner.feed(inputs.ExecutorDecommissioned(member.id))
         self._owner.on_registered()
 
     def _on_agent_message(self, agent: Agent, message: Heartbeat | ExecutorExited) -> None:
@@ -199,17 +212,17 @@ class Members:
             self._owner.feed(inputs.ExecutorLost(member.id, reason, caused_by_app=exited.in_task))
         self._start_executor(agent)
 
-    def _lose_agent(self, agent: Agent, reason: str) -> None:
+    def _lose_agent(self, agent: Agent, reason: str, level: int = logging.WARNING) -> None:
         host = agent.hello.host
         if self.agents.get(host) is not agent:
             return
-        log.warning("Lost host %s: %s", host, reason)
+        log.log(level, "Lost host %s: %s", host, reason)
         del self.agents[host]
         agent.channel.close()
         for executor_id in sorted(agent.executor_ids):
             self._abandon_start(executor_id)
             if (member := self.executors.get(executor_id)) is not None:
-                self._drop(member, reason)
+                self._drop(member, reason, level)
         self._launcher.agent_lost(agent.hello.agent_id, reason)
         self._owner.feed(inputs.HostLost(host, reason))
 
@@ -219,8 +232,8 @@ class Members:
             connection.close()
         return lines is not None
 
-    def _drop(self, member: Member, reason: str) -> None:
-        log.warning("Lost executor %s on %s: %s", member.id, member.node.host, reason)
+    def _drop(self, member: Member, reason: str, level: int = logging.WARNING) -> None:
+        log.log(level, "Lost executor %s on %s: %s", member.id, member.node.host, reason)
         del self.executors[member.id]
         member.tasks.close()
         member.orders.close()

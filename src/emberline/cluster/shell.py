@@ -98,6 +98,9 @@ class Shell:
             commands.ReplicateBlock: lambda c: self._order(c.executor_id, messages.Replicate(c.block, c.copies)),
             commands.RemoveBlocks: self._remove_blocks,
             commands.RemoveShuffle: self._remove_shuffle,
+            commands.MoveMapOutput: self._move_map_output,
+            commands.RequestExecutors: lambda c: launcher.request_executors(c.total),
+            commands.ReleaseHost: lambda c: self.members.release(c.host, c.reason),
         }
 
     def feed(self, fact: inputs.Input) -> None:
@@ -142,7 +145,9 @@ class Shell:
 
     # What members tell
 
-    def on_report(self, member: Member, report: messages.Outcome | messages.BlockReport | TraceStep) -> None:
+    def on_report(
+        self, member: Member, report: messages.Outcome | messages.BlockReport | messages.OutputAdopted | TraceStep
+    ) -> None:
         if isinstance(report, messages.Outcome):
             self._on_outcome(member, report)
         elif isinstance(report, messages.BlockReport):
@@ -150,6 +155,8 @@ class Shell:
                 detail = ", ".join(f"{status.block} {status.cause}" for status in report.statuses)
                 self._trace("block-report", f"{detail} on executor {member.id}", task_id=member.task_id)
             self.feed(inputs.BlocksReported(member.id, report.statuses))
+        elif isinstance(report, messages.OutputAdopted):
+            self.feed(inputs.MapOutputMoved(report.shuffle_id, report.map_index, report.status))
         else:
             self._bus.publish(report)
 
@@ -315,6 +322,9 @@ class Shell:
             agent.channel.send_soon(DeleteShuffle(command.shuffle_id))
         for member in self.members.executors.values():
             member.tasks.send_soon(messages.ForgetShuffle(command.shuffle_id))
+
+    def _move_map_output(self, command: commands.MoveMapOutput) -> None:
+        self._order(command.executor_id, messages.AdoptOutput(command.shuffle_id, command.map_index, command.status))
 
     def _order(self, executor_id: str, order: object) -> None:
         if (member := self.members.executors.get(executor_id)) is not None:

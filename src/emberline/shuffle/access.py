@@ -8,7 +8,7 @@ hosts send at once. A frame stays in its socket until its turn comes, so the rea
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Protocol
 
@@ -22,6 +22,8 @@ from emberline.storage.requests import ReadFiles
 from emberline.storage.streams import Incoming
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from emberline.config.setting import Settings
     from emberline.events.values import TaskMetrics
     from emberline.rpc import Address
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     Output = tuple[int, MapStatus]  # a map's index and status
 
 _MAX_HOSTS_IN_FLIGHT = 32  # each takes a descriptor and a socket's buffer
+_COPIES_AT_ONCE = 4
 
 
 class ShuffleMaster(Protocol):
@@ -51,6 +54,7 @@ class Shuffles:
         self.compress = compression_wanted(settings, SHUFFLE_COMPRESS)
         self.max_in_flight_bytes = settings[MAX_IN_FLIGHT]
         self._master = master
+        self._copiers: Executor | None = None
         self._epoch = -1
         self._statuses: dict[int, Sequence[MapStatus]] = {}
         self._addresses: dict[str, Address] = {}
@@ -64,6 +68,19 @@ class Shuffles:
 
     def forget(self, shuffle_id: int) -> None:
         self._statuses.pop(shuffle_id, None)
+
+    def adopt(self, shuffle_id: int, map_index: int, status: MapStatus, done: Callable[[MapStatus], object]) -> None:
+        """Starts to copy a map output to this host. If that works, another thread calls `done` with its new status."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        from emberline.shuffle.migration import copy_here
+
+        def copy() -> None:
+            if moved := copy_here(self, shuffle_id, map_index, status):
+                done(moved)
+
+        self._copiers = self._copiers or ThreadPoolExecutor(_COPIES_AT_ONCE, "emberline-migration")
+        self._copiers.submit(copy)
 
     def statuses(self, shuffle_id: int, reducer: int) -> Sequence[MapStatus]:
         if (known := self._statuses.get(shuffle_id)) is not None:

@@ -16,13 +16,14 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from struct import Struct, pack
 
 from xxhash import xxh3_64_intdigest
 
 from emberline.errors import DamagedDataError
 from emberline.storage.folder import FileId, HostFolder
-from emberline.storage.frames import Sealed
+from emberline.storage.frames import Sealed, Sealer
 
 _SLOT = Struct("<I")
 _LISTING = Struct("<QI")  # checksum, frames
@@ -98,11 +99,25 @@ class FileWriter:
 
 def read_bucket(folder: HostFolder, file: FileId, bucket: int = 0) -> Iterator[Sealed]:
     """A bucket's frames in written order, still to be unsealed. Whatever goes wrong is a `DamagedDataError`."""
+    with _opened(folder, file) as descriptor:
+        for offset, length, records, checksum, compressed in _ENTRY.iter_unpack(_listing(descriptor, file, bucket)):
+            yield _read(descriptor, offset, length), records, checksum, compressed
+
+
+def read_whole(folder: HostFolder, file: FileId) -> Iterator[Sealed]:
+    """A file's bytes, for copying it. Its own checksums travel inside, so damage is still found by its readers."""
+    sealer = Sealer(compress=False)
+    with _opened(folder, file) as descriptor:
+        while data := os.read(descriptor, _BUFFER_BYTES):
+            yield sealer.seal(data, 0)
+
+
+@contextmanager
+def _opened(folder: HostFolder, file: FileId) -> Iterator[int]:
     try:
         descriptor = os.open(folder.path_of(file), os.O_RDONLY | os.O_NOFOLLOW)
         try:
-            for offset, length, records, checksum, compressed in _ENTRY.iter_unpack(_listing(descriptor, file, bucket)):
-                yield _read(descriptor, offset, length), records, checksum, compressed
+            yield descriptor
         finally:
             os.close(descriptor)
     except FileNotFoundError:

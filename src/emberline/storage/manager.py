@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -55,7 +55,6 @@ class BlockManager:
         """On the driver, the pieces of live broadcasts. They cannot be recomputed, so they are never evicted."""
         self._fetch_to_memory_bytes = min(settings[config.FETCH_TO_MEMORY], pool.capacity // 8)
         self._capacity_bytes = pool.capacity
-        self._retiring = False
 
     # For tasks
 
@@ -84,9 +83,6 @@ class BlockManager:
             if fetched := self.peers.fetch(block, holder, partial(self._take_in, block), maybe_on_disk=level.use_disk):
                 record("remote", fetched[1], holder.executor_id)
                 return _counted(_thawed(map(_as_chunk, fetched[0])), metrics)
-        if self._retiring:
-            record("computed", 0)
-            return iter(compute())
         chunks, size = self._store(block, level, map(freeze, compute()), task_id)
         record("computed", size)
         if level.replication > 1:
@@ -134,13 +130,6 @@ class BlockManager:
         """Copies a block until `copies` executors hold it."""
         self._copy(block, copies - 1 - len(self.peers.holders(block)))
 
-    def retire(self, leaving_hosts: Collection[str] = ()) -> bool:
-        """Takes no more cached blocks, and moves those it has to executors that stay. Says if all have gone."""
-        self._retiring = True
-        cached = [block for block in self.local.names() if block.startswith("rdd_")]
-        moved = [block for block in cached if self._move(block, leaving_hosts)]
-        return len(moved) == len(cached)
-
     # For peers
 
     def export(self, block: str) -> Iterator[Sealed]:
@@ -161,8 +150,6 @@ class BlockManager:
             raise DamagedDataError("it is no longer there")
 
     def accept_replica(self, block: str, level: Level, frames: Iterator[Sealed]) -> bool:
-        if self._retiring:
-            return False
         if self.local.level_of(block) is None:
             try:
                 self.local.put(block, level, map(_as_chunk, frames), "replica")
@@ -235,20 +222,11 @@ class BlockManager:
                 return spooled, size
         return iter(held), size
 
-    def _copy(self, block: str, wanted: int, avoided_hosts: Collection[str] = ()) -> int:
+    def _copy(self, block: str, wanted: int) -> None:
         level = self.local.level_of(block)
-        if level is None or wanted <= 0:
-            return 0
-        tolerated = self.settings[config.REPLICATION_FAILURES]
-        return self.peers.replicate(block, level, partial(self.export, block), wanted, tolerated, avoided_hosts)
-
-    def _move(self, block: str, leaving_hosts: Collection[str]) -> bool:
-        safe = self._copy(block, 1, leaving_hosts) or any(
-            holder.host not in leaving_hosts for holder in self.peers.holders(block)
-        )
-        if safe:
-            self.remove(block)
-        return bool(safe)
+        if level is not None and wanted > 0:
+            tolerated = self.settings[config.REPLICATION_FAILURES]
+            self.peers.replicate(block, level, partial(self.export, block), wanted, tolerated)
 
 
 def _as_chunk(frame: Sealed) -> Frozen:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import random
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from emberline.errors import DamagedDataError
@@ -77,15 +77,14 @@ class Peers:
         frames: Callable[[], Iterable[Sealed]],
         wanted: int,
         tolerated_failures: int,
-        avoided_hosts: Collection[str] = (),
-    ) -> int:
-        """Makes up to `wanted` more copies, and says how many it made."""
+    ) -> None:
+        """Makes up to `wanted` more copies."""
         passed = {self._executor_id, *(node.executor_id for node in self._master.locations(block))}
         chooser = random.Random(block)
         hosts = {self.host}
         made = failures = 0
         while made < wanted and failures <= tolerated_failures:
-            peers = [p for p in self._master.peers() if p.executor_id not in passed and p.host not in avoided_hosts]
+            peers = [peer for peer in self._master.peers() if peer.executor_id not in passed]
             if not peers:
                 break
             # Executors are many to a host, and a second copy on the same one would not survive it.
@@ -100,7 +99,6 @@ class Peers:
             log.warning(
                 "Block %s was copied to %d of the %d further executors that should hold it", block, made, wanted
             )
-        return made
 
     def _upload(self, block: str, level: Level, frames: Iterable[Sealed], peer: Node) -> bool:
         try:

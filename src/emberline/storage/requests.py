@@ -17,6 +17,12 @@ class ReadFiles(Struct, frozen=True):
     bucket: int = 0
 
 
+class CopyFile(Struct, frozen=True):
+    """To an agent. The answer is the file's bytes, index and all, cut into frames."""
+
+    file: FileId
+
+
 class GetBlock(Struct, frozen=True):
     """To an executor or the driver. The answer is the block, as one file."""
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from emberline.rpc import Connection, ProtocolError
-from emberline.storage.files import read_bucket
-from emberline.storage.requests import GetBlock, PutReplica, ReadFiles
+from emberline.storage.files import read_bucket, read_whole
+from emberline.storage.requests import CopyFile, GetBlock, PutReplica, ReadFiles
 from emberline.storage.streams import Incoming, send_files
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ def serve_files(folder: HostFolder, connection: Connection) -> None:
         match connection.receive():
             case ReadFiles(files, bucket):
                 send_files(connection, (read_bucket(folder, file, bucket) for file in files))
+            case CopyFile(file):
+                send_files(connection, [read_whole(folder, file)])
             case other:
                 raise ProtocolError(f"a file server cannot answer {type(other).__name__}")
 
