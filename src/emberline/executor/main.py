@@ -208,6 +208,9 @@ class Executor:
                 self.blocks.remove(messages.result_block(order.task_id))
             case messages.Replicate():
                 threading.Thread(target=self._replicate, args=(order,), name="emberline-replica", daemon=True).start()
+            case messages.AdoptOutput(shuffle_id, map_index, status):
+                adopted = functools.partial(messages.OutputAdopted, shuffle_id, map_index)
+                self.shuffles.adopt(shuffle_id, map_index, status, lambda copy: self.link.tell(adopted(copy)))
             case messages.SetLogLevel():
                 self.slot.set_log_level(order.level)
             case messages.Probe():

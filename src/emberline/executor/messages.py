@@ -80,6 +80,14 @@ class Replicate(Struct, frozen=True):
     copies: int
 
 
+class AdoptOutput(Struct, frozen=True):
+    """Copy a map output to this host."""
+
+    shuffle_id: int
+    map_index: int
+    status: MapStatus
+
+
 class SetLogLevel(Struct, frozen=True):
     level: str
 
@@ -105,6 +113,12 @@ class Outcome(Struct):
 
 class BlockReport(Struct, frozen=True):
     statuses: list[BlockStatus]
+
+
+class OutputAdopted(Struct, frozen=True):
+    shuffle_id: int
+    map_index: int
+    status: MapStatus  # of the copy
 
 
 class ProbeAnswer(Struct, frozen=True):
