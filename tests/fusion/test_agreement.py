@@ -57,9 +57,8 @@ def describe(error):
     if isinstance(error.__cause__, StopIteration):
         assert "StopIteration" in str(error)
         return "StopIteration", "", lines(error.__cause__)
-    text = re.sub(
-        r".*(?:but got the record|cannot be grouped).* \((.*?(?:\(.*\))?)\)\. (Make|Use).*", r"\1", str(error)
-    )
+    explained = re.search(r"(?:got the record .*?|by key) \(([a-z].*)\)\. (?:Make|Use)", str(error))
+    text = explained[1] if explained else str(error)
     return type(error).__name__, text, lines(error)
 
 

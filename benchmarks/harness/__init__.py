@@ -1,0 +1,1 @@
+"""What compare.py and the workload scripts share."""

@@ -1,0 +1,47 @@
+"""The part that runs inside a workload's process. It needs only the standard library.
+
+It prints one JSON line per workload: the best time of REPEAT runs (default 2), and the answer.
+SCALE (default 1) multiplies the sizes.
+"""
+
+import json
+import os
+import sys
+import time
+from functools import partial
+from operator import add
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def scaled(size):
+    return max(8, round(size * float(os.environ.get("SCALE", "1"))))
+
+
+def measure(name, run):
+    times = []
+    for _ in range(int(os.environ.get("REPEAT", "2"))):
+        start = time.perf_counter()
+        answer = run()
+        times.append(time.perf_counter() - start)
+    print(json.dumps({"name": name, "seconds": round(min(times), 5), "answer": answer}), flush=True)
+
+
+def main(workloads, namespace):
+    """Runs the workloads named on the command line. The plain twin of `x` is `x_plain` in `namespace`."""
+    mode, *names = sys.argv[1:] or [None]
+    known = [workload.__name__ for workload in workloads]
+    if mode not in ("spark", "plain") or not set(names) <= set(known):
+        sys.exit(f"usage: {sys.argv[0]} spark|plain [NAME...]\nnames: {' '.join(known)}")
+    if mode == "plain":
+        for name in names or known:
+            if twin := namespace.get(f"{name}_plain"):
+                measure(name, twin)
+        return
+    from pyspark import SparkConf, SparkContext
+
+    conf = SparkConf().set("spark.ui.showConsoleProgress", "false")
+    with SparkContext(f"local[{CORES}]", "workloads", conf=conf) as sc:
+        sc.parallelize(range(CORES), CORES).map(lambda x: (x, x)).reduceByKey(add).collect()  # starts the workers
+        for name in names or known:
+            measure(name, partial(namespace[name], sc))
