@@ -30,7 +30,10 @@ class JobRunner:
 
     def collect(self, dataset: Dataset, partitions: Sequence[int] | None = None) -> list[Any]:
         """The records of the partitions, in the order given."""
-        records = self.run(dataset, partitions)
+        try:
+            records = self.run(dataset, partitions)
+        except JobFailedError as error:
+            raise error.with_traceback(None) from error.__cause__  # the frames in which we waited explain nothing
         self._ctx._checkpoints.after_job(dataset)
         return records
 
