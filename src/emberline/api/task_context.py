@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from emberline.errors import PySparkRuntimeError
 from emberline.executor.current import running_task
@@ -20,6 +20,14 @@ class TaskContext:
 
     _info: TaskInfo
     _properties: Mapping[str, str]
+
+    def __new__(cls, **kwargs: Any) -> Self:
+        """Inside a task, this too gives the task's context."""
+        running = TaskContext.get()
+        return running if isinstance(running, cls) else object.__new__(cls)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (type(self),), vars(self)
 
     @classmethod
     def get(cls) -> TaskContext | None:
@@ -110,7 +118,7 @@ class BarrierTaskContext(TaskContext):
 def _context_of(task: RunningTask) -> TaskContext:
     if isinstance(task.context, TaskContext):
         return task.context
-    context = task.context = BarrierTaskContext() if task.barrier_hosts else TaskContext()
+    context = task.context = object.__new__(BarrierTaskContext if task.barrier_hosts else TaskContext)
     context._info = task.info
     context._properties = task.properties
     if isinstance(context, BarrierTaskContext):

@@ -89,7 +89,7 @@ def _cgroup_files(name: str, controller: str = "") -> Iterator[str]:
         if controller in controllers.split(","):
             parts = group.rstrip("/").split("/")
             for depth in range(len(parts), 0, -1):
-                if text := _read(f"/sys/fs/cgroup/{controller}{'/'.join(parts[:depth])}/{name}"):
+                if text := _read(os.path.join("/sys/fs/cgroup", controller, *parts[:depth], name)):
                     yield text
 
 

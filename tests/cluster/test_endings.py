@@ -1,0 +1,128 @@
+"""However a program ends, it leaves no process and no file."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import psutil
+import pytest
+
+from emberline.errors import JobCancelledError, JobFailedError
+from tests.cluster.harness import Gate, context, in_background, is_running, on_every_executor
+from tests.waiting import wait_until
+
+PROGRAM = """
+import os, subprocess, sys
+from emberline import SparkConf, SparkContext
+
+master, scratch, ending = sys.argv[1:]
+sc = SparkContext(master, conf=SparkConf().set("spark.local.dir", scratch).set("spark.ui.enabled", "false"))
+pairs = sc.parallelize(range(1000), 4).map(lambda n: (n % 7, n)).groupByKey()
+pairs.count()
+sc.parallelize([0], 1).foreach(lambda _: subprocess.Popen(["sleep", "600"]))
+
+def hog(_):
+    print("ready", flush=True)
+    return sum(range(10**15))  # one C call, which holds the GIL
+
+if ending == "signal":
+    sc.parallelize([0], 1).map(hog).collect()
+print("ready", flush=True)
+sys.stdin.readline()
+if ending == "stop":
+    sc.stop()
+    os._exit(0)
+if ending == "exception":
+    raise KeyError
+"""
+
+
+@pytest.mark.parametrize(
+    ("master", "ending"),
+    [
+        ("local[2]", "stop"),
+        ("local[2]", "exception"),
+        ("local[2]", signal.SIGINT),
+        ("local-cluster[2,1,256]", signal.SIGKILL),
+    ],
+)
+def test_nothing_is_left(master, ending, tmp_path):
+    by_signal = isinstance(ending, signal.Signals)
+    command = [sys.executable, "-c", PROGRAM, master, tmp_path, "signal" if by_signal else ending]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, preexec_fn=_default_sigint, **pipes) as driver:
+        assert driver.stdout.readline() == "ready\n"
+        family = psutil.Process(driver.pid).children(recursive=True)
+        assert "sleep" in [process.name() for process in family]
+        assert list(tmp_path.rglob("shuffle_*"))
+        if by_signal:
+            driver.send_signal(ending)
+        _, errors = driver.communicate("\n")
+    wait_until(lambda: not any(is_running(process.pid) for process in family))
+    assert not list(tmp_path.iterdir())
+    assert errors.count("Traceback") == (ending in ("exception", signal.SIGINT))
+
+
+def _default_sigint():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_stop_fails_running_jobs_and_gives_everything_back(tmp_path):
+    threads, descriptors = set(threading.enumerate()), psutil.Process().num_fds()
+    gate = Gate(tmp_path)
+    with context("local[2]") as sc:
+        pids = on_every_executor(sc, os.getpid)
+        shared = sc.broadcast([1, 2])
+        assert len(sc.parallelize([1], 1).map(lambda _: bytes(2 << 20) * len(shared.value)).first()) == 4 << 20
+        rdd = sc.parallelize([1], 1).map(gate.hold)
+        job = in_background(rdd.collect)
+        gate.await_tasks()
+        driver = sc._driver
+    assert not any(map(is_running, pids))
+    assert not os.path.exists(driver.scratch_dir)
+    with pytest.raises(JobCancelledError, match="has been stopped"):
+        job.result()
+    assert shared.value == [1, 2]
+    driver.unpersist(0, blocking=True)
+    assert driver.cached_partitions(0) == set()
+    wait_until(lambda: set(threading.enumerate()) <= threads)
+    wait_until(lambda: psutil.Process().num_fds() <= descriptors)
+
+
+def test_a_killed_agent_takes_its_executors_and_is_replaced(tmp_path):
+    gate = Gate(tmp_path)
+
+    def hog(_):
+        gate.arrive()
+        return sum(range(10**15))
+
+    with context("local[2]") as sc:
+        before = on_every_executor(sc, os.getpid)
+        job = in_background(sc.parallelize([1], 1).map(hog).collect)
+        os.kill(psutil.Process(gate.await_tasks()[0]).ppid(), signal.SIGKILL)
+        wait_until(lambda: not any(map(is_running, before)))
+        sc.cancelAllJobs()
+        with pytest.raises(JobFailedError):
+            job.result()
+        assert len(set(on_every_executor(sc, os.getpid)) - set(before)) == 2
+
+
+def test_a_fork_of_the_driver_neither_uses_nor_stops_the_context():
+    program = """
+import os, sys
+from emberline import SparkContext
+sc = SparkContext("local")
+if os.fork() == 0:
+    try:
+        sc.parallelize([1]).count()
+    except Exception as error:
+        print(error, flush=True)
+    sys.exit()
+os.wait()
+print(sc.parallelize([1, 2]).count())
+"""
+    lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
+    assert "forked" in lines[0]
+    assert lines[1] == "2"
