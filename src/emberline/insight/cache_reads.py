@@ -19,7 +19,7 @@ from emberline.insight.records import Application, BlockEvent, Rdd, Stage, Task
 Outcome = Literal["local", "disk", "remote", "first", "evicted", "never-fitted", "lost", "missing"]
 """A hit, a first computation, or the cause of a recomputation. "missing" is a cause that the log does not give."""
 
-_NETWORK_BYTES_PER_S = 100e6  # assumed where a remote read was not timed
+NETWORK_BYTES_PER_S = 100e6  # assumed where a remote read was not timed
 
 
 class CacheRead(Struct, gc=False):
@@ -86,9 +86,11 @@ class _Reader:
     def _logged(self, task: Task, read: BlockRead) -> CacheRead:
         rdd_id = int(read.block.split("_")[1])
         if read.source == "computed":
-            return CacheRead(
-                task, rdd_id, read.block, self._why_computed(task, rdd_id, read.block), None, read.bytes, read.seconds
-            )
+            bound_s = self._computing_bound_s(task, read.block)
+            outcome = self._why_computed(task, rdd_id, read.block)
+            # What does not fit is computed as the task pulls it, so the logged time covers only the start.
+            seconds = bound_s if outcome == "never-fitted" else read.seconds
+            return CacheRead(task, rdd_id, read.block, outcome, None, read.bytes, seconds)
         if read.source == "memory":
             return CacheRead(task, rdd_id, read.block, "local", task.executor_id, read.bytes)
         holder = read.from_executor or task.executor_id
@@ -115,9 +117,12 @@ class _Reader:
             return CacheRead(task, rdd_id, block, "local", task.executor_id, copies[task.executor_id])
         for holder, size in copies.items():
             return CacheRead(task, rdd_id, block, "remote", holder, size)
-        earlier = self._computed_by.get(block)
-        seconds = min(task.metrics.run_s, (earlier or task).metrics.run_s)
+        seconds = self._computing_bound_s(task, block)
         return CacheRead(task, rdd_id, block, self._why_computed(task, rdd_id, block), seconds=seconds)
+
+    def _computing_bound_s(self, task: Task, block: str) -> float:
+        """Computing a block takes no longer than any task that did so."""
+        return min(task.metrics.run_s, self._computed_by.get(block, task).metrics.run_s)
 
     def _copies(self, task: Task, block: str) -> dict[str, int]:
         """The size of each copy that there was when the task began, by executor."""
@@ -141,7 +146,7 @@ class _Reader:
         drops = [e for e in self._history(block) if not e.held and earlier.launched <= e.time <= finished]
         if not drops:
             return "missing" if holders_before(self._history(block), task.launched) else "never-fitted"
-        return _AFTER_DROP.get(drops[0].cause if len(drops) == 1 else _last_before(drops, task).cause, "first")
+        return _AFTER_DROP.get(_last_before(drops, task).cause, "first")
 
     def _history(self, block: str) -> list[BlockEvent]:
         return self._app.blocks[block].history if block in self._app.blocks else []
@@ -187,6 +192,6 @@ def _estimate_costs(reads: list[CacheRead]) -> None:
     for read in reads:
         run_s = read.task.metrics.run_s
         if read.outcome == "remote":
-            read.seconds = min(run_s, max(read.bytes / _NETWORK_BYTES_PER_S, penalty.get(read.rdd_id, 0.0)))
+            read.seconds = min(run_s, max(read.bytes / NETWORK_BYTES_PER_S, penalty.get(read.rdd_id, 0.0)))
         elif read.is_recomputation and read.rdd_id in local:
             read.seconds = max(0.0, min(read.seconds, run_s - local[read.rdd_id]))

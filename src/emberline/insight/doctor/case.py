@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from emberline.events.values import Locality
-from emberline.insight.cache_reads import CacheRead, cache_reads
+from emberline.insight.cache_reads import NETWORK_BYTES_PER_S, CacheRead, cache_reads
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Application, Stage, StageKey, Task
 from emberline.insight.slots import Slots, makespan
@@ -138,7 +138,8 @@ class Case:
             end - start for start, end, _ in self.slots.idle_while_pending(stage) if end - start > turnaround_s
         )
         slots = self.slots.during(stage)
-        moving_s = sum(task.placement.move_cost_s for task in stage.tasks if task.placement and task.placement.waited_s)
+        waited = (task.placement for task in stage.tasks if task.placement and task.placement.waited_s)
+        moving_s = sum(placement.data_bytes for placement in waited) / NETWORK_BYTES_PER_S
         without_waits = makespan((task.duration_s for task in stage.tasks), slots) + moving_s / slots
         return max(0.0, min(idle_s, self.span_s(stage) - without_waits))
 

@@ -90,7 +90,14 @@ def _fine_steps(app: Application, job: Job, stages: list[Stage], tasks: list[Tas
             return step.job_id == job.id and step.stage_id not in hidden_stage_ids
         return step.stage_id in stage_ids and job.submitted <= step.time <= (job.completed or app.last_time)
 
-    return list(filter(belongs, app.trace))
+    steps = list(filter(belongs, app.trace))
+    if not steps:
+        return []
+    # The action is traced before its job has an id. It is the last thing that the submitting thread did.
+    first = min(steps, key=lambda step: step.time)
+    before = (step for step in app.trace if step.time <= first.time and step is not first)
+    actions = [step for step in before if step.step == "action" and _lane(step) == _lane(first)]
+    return actions[-1:] + steps
 
 
 def _without_repeats(steps: list[TraceStep], notes: list[str]) -> list[TraceStep]:
@@ -135,11 +142,13 @@ def _causes(steps: list[TraceStep]) -> Iterable[TraceStep | None]:
         if _lane(step) == caller and step.step in _WAKING_STEPS:
             cause, woken_by = (last_of_driver if last_of_driver is not woken_by else None), last_of_driver
         elif step.task_id is not None:
-            cause, last_of_task[step.task_id] = last_of_task.get(step.task_id), step
+            cause = last_of_task.get(step.task_id)
+            if step.step != "block-report":  # the task goes on without waiting for its report
+                last_of_task[step.task_id] = step
         elif _lane(step) != caller and last_of_driver is None:
             cause = last_of_caller
         yield cause
-        if _lane(step) == caller:
+        if _lane(step) == caller and step.step != "wait":  # it goes to sleep after the hand-off, not before
             last_of_caller = step
-        elif step.process == "driver":
+        elif _lane(step) != caller and step.process == "driver":
             last_of_driver = step

@@ -41,6 +41,7 @@ def _remote_cache_reads(case: Case, rdd_id: int, hits: list[CacheRead]) -> Itera
     is_on_one = served > 0.75 * len(reads)
     task_s = statistics.median(task.duration_s for task in tasks)
     longer_wait = {_WAIT: f"{max(3, round(3 * task_s))}s"}
+    settings: dict[str, str]
     if is_on_one:
         fix, settings = spread_the_cache(case), {}
     elif case.app.is_emberline and any(key.startswith(_WAIT) for key in case.app.properties):

@@ -1,0 +1,157 @@
+"""Each rule has a job that triggers it, and a twin that follows the rule's advice and does not.
+
+Tasks stand for their work by sleeping, so their lengths hold on a loaded machine.
+"""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from operator import add
+
+import pytest
+
+from emberline import StorageLevel
+from emberline.errors import JobFailedError
+from emberline.insight.doctor import FINDING_IDS, diagnose
+from tests.doctor.live import run_logged
+
+pytestmark = pytest.mark.slow
+
+SMALL_MEMORY = {"spark.executor.memory": "32m"}
+
+
+def work(seconds):
+    def step(records):
+        time.sleep(seconds)
+        return records
+
+    return step
+
+
+def wait_for(path):
+    while not path.exists():
+        time.sleep(0.01)
+
+
+def fill_cache(sc, folder, *, on_one_executor):
+    """Eight cached partitions. Occupying one executor meanwhile sends them all to the other."""
+    data = sc.parallelize(range(800), 8).mapPartitions(work(0 if on_one_executor else 0.1)).cache()
+    if not on_one_executor:
+        data.count()
+        return data
+    busy, done = folder / "busy", folder / "done"
+    occupier = threading.Thread(target=sc.parallelize([0], 1).foreach, args=[lambda _: (busy.touch(), wait_for(done))])
+    occupier.start()
+    wait_for(busy)
+    data.count()
+    done.touch()
+    occupier.join()
+    return data
+
+
+def read_cache(sc, folder, is_sick):
+    fill_cache(sc, folder, on_one_executor=is_sick).mapPartitions(work(0.3)).count()
+
+
+def read_cache_on_one_executor(sc, folder, is_sick):
+    read_cache(sc, folder, True)
+
+
+def name_hosts(sc, folder, is_sick):
+    data = sc.parallelize(range(4), 4)
+    data._dataset.node.source_hosts = [["storage-7.invalid" if is_sick else "localhost"]] * 4
+    data.count()
+
+
+def overfill_cache(sc, folder, is_sick):
+    level = StorageLevel.MEMORY_ONLY if is_sick else StorageLevel.MEMORY_AND_DISK
+    blobs = (
+        sc.parallelize(range(4), 4).mapPartitions(work(0.5)).flatMap(lambda _: (os.urandom(2**16) for _ in range(250)))
+    )
+    blobs.persist(level)
+    blobs.count()
+    blobs.count()
+
+
+def reuse(sc, folder, is_sick):
+    parsed = sc.parallelize(range(100), 2).mapPartitions(work(0.7))
+    if not is_sick:
+        parsed.cache()
+    parsed.count()
+    parsed.map(abs).sum()
+
+
+def collect_blobs(sc, folder, is_sick):
+    blobs = sc.parallelize(range(4), 4).map(lambda _: os.urandom(5_000_000))
+    (blobs if is_sick else blobs.map(len)).collect()
+
+
+def kill_executor_once(sc, folder, is_sick):
+    def step(pair):
+        if is_sick and pair[0] == 0 and not (folder / "killed").exists():
+            (folder / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sc.parallelize(range(100), 4).map(lambda n: (n % 4, n)).reduceByKey(add).foreach(step)
+
+
+def group_by_key(sc, folder, is_sick):
+    pairs = sc.parallelize(range(20_000), 4).map(lambda n: (0 if is_sick and n % 10 < 8 else n % 8, str(n)))
+    pairs.groupByKey(8).foreach(lambda group: time.sleep(len(group[1]) / 10_000))
+
+
+def slow_down_one_executor(sc, folder, is_sick):
+    slow_pid = sc.parallelize(range(2), 2).mapPartitions(work(0.1)).map(lambda _: os.getpid()).collect()[0]
+    sc.parallelize(range(20), 20).foreach(lambda _: time.sleep(0.6 if is_sick and os.getpid() == slow_pid else 0.1))
+
+
+def slice_finely(sc, folder, is_sick):
+    sc.parallelize(range(6000), 3000 if is_sick else 8).sum()
+
+
+def group_many_keys(sc, folder, is_sick):
+    pairs = sc.range(0, 60_000 if is_sick else 2_000, numSlices=2).map(lambda n: (n, os.urandom(1000)))
+    pairs.groupByKey(2).count()
+
+
+def divide(sc, folder, is_sick):
+    with contextlib.suppress(JobFailedError):
+        sc.parallelize(range(0 if is_sick else 1, 9), 2).map(lambda n: 1 / n).sum()
+
+
+CASES = {  # the program, the settings when sick, and the settings when healthy
+    "poor-locality": (read_cache_on_one_executor, {"spark.locality.wait": "0s"}, {}),
+    "locality-wait": (read_cache_on_one_executor, {"spark.locality.wait": "10s"}, {}),
+    "cache-concentrated": (read_cache, {"spark.locality.wait": "10s"}, {"spark.locality.wait": "10s"}),
+    "host-mismatch": (name_hosts, {}, {}),
+    "cache-eviction": (overfill_cache, SMALL_MEMORY, {"spark.executor.memory": "256m"}),
+    "uncached-reuse": (reuse, {}, {}),
+    "large-results": (collect_blobs, {}, {}),
+    "executor-lost": (kill_executor_once, {}, {}),
+    "skew": (group_by_key, {}, {}),
+    "slow-host": (slow_down_one_executor, {}, {}),
+    "tiny-tasks": (slice_finely, {}, {}),
+    "spill": (group_many_keys, SMALL_MEMORY, SMALL_MEMORY),
+    "job-failed": (divide, {}, {}),
+}
+
+
+def diagnose_run(finding_id, folder, is_sick):
+    program, sick_settings, healthy_settings = CASES[finding_id]
+    settings = sick_settings if is_sick else healthy_settings
+    app = run_logged(folder / "logs", lambda sc: program(sc, folder, is_sick), "local[2,4]", settings)
+    return {finding.id: finding for finding in diagnose(app).findings}
+
+
+@pytest.mark.parametrize("finding_id", FINDING_IDS)
+def test_the_sick_job_is_found_at_its_line(finding_id, tmp_path):
+    findings = diagnose_run(finding_id, tmp_path, is_sick=True)
+    assert finding_id in findings
+    assert os.path.basename(__file__) in findings[finding_id].source
+
+
+@pytest.mark.parametrize("finding_id", FINDING_IDS)
+def test_its_healthy_twin_is_not(finding_id, tmp_path):
+    assert finding_id not in diagnose_run(finding_id, tmp_path, is_sick=False)
