@@ -61,7 +61,7 @@ class Shell:
         trace: Tracer | None,
     ) -> None:
         failures = launcher.max_task_failures or settings[TASK_MAX_FAILURES]
-        self.scheduler = Scheduler(settings, bus.publish, max_task_failures=failures)
+        self.scheduler = Scheduler(settings, bus.publish, max_task_failures=failures, trace=trace)
         self.loop = Loop(self._next_deadline, partial(self.feed, inputs.TimePassed()), self._on_crash)
         self.members = Members(self.loop, launcher, self, None if settings[DEBUG] else settings[NETWORK_TIMEOUT])
         self.data = data

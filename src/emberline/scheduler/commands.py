@@ -98,12 +98,6 @@ class KillExecutor(Command, frozen=True):
     reason: str
 
 
-class Reregister(Command, frozen=True):
-    """Have a live executor report all its blocks again."""
-
-    executor_id: str
-
-
 class ReplicateBlock(Command, frozen=True):
     block: str
     executor_id: str  # a holder

@@ -14,6 +14,8 @@ from emberline.storage.directory import BlockDirectory
 
 log = logging.getLogger("emberline.scheduler")
 
+Trace = Callable[[str, str, int, int], None]  # step, detail, job id, stage id
+
 
 class Timers:
     """At most one timer per key. There are only ever a few, so a scan serves better than a heap."""
@@ -45,9 +47,10 @@ class Timers:
 
 
 class Context:
-    def __init__(self, settings: Settings, publish: Callable[[Event], None]) -> None:
+    def __init__(self, settings: Settings, publish: Callable[[Event], None], trace: Trace | None) -> None:
         self.settings = settings
         self.publish = publish
+        self.trace = trace
         self.now = 0.0
         self.commands: list[Command] = []
         self.timers = Timers()

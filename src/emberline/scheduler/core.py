@@ -16,7 +16,7 @@ from emberline.events.types import Event, RddUnpersisted
 from emberline.scheduler import commit, inputs
 from emberline.scheduler.barriers import Barriers
 from emberline.scheduler.commands import AnswerCommit, Command, RemoveBlocks
-from emberline.scheduler.context import Context
+from emberline.scheduler.context import Context, Trace
 from emberline.scheduler.dag import Dag
 from emberline.scheduler.decommission import Decommissioning
 from emberline.scheduler.exclusion import Exclusion
@@ -32,10 +32,16 @@ from emberline.scheduler.tasks import Tasks
 
 class Scheduler:
     def __init__(
-        self, settings: Settings, publish: Callable[[Event], None], *, max_task_failures: int, seed: int = 0
+        self,
+        settings: Settings,
+        publish: Callable[[Event], None],
+        *,
+        max_task_failures: int,
+        seed: int = 0,
+        trace: Trace | None = None,
     ) -> None:
         _parse_all(settings)
-        self._context = context = Context(settings, publish)
+        self._context = context = Context(settings, publish, trace)
         self.directory = context.directory
         self.tracker = context.tracker
         self._executors = executors = Executors()

@@ -15,7 +15,7 @@ from emberline.scheduler.barrier_rules import refusal
 from emberline.scheduler.commands import FailJob, FinishJob, RemoveShuffle
 from emberline.scheduler.context import Context, log
 from emberline.scheduler.inputs import CancelRequested, JobSubmitted
-from emberline.scheduler.locations import preferences
+from emberline.scheduler.locations import preferences, summarize
 from emberline.scheduler.rollback import Rollback
 from emberline.scheduler.stages import Job, Stage, StageGraph, StageState
 from emberline.scheduler.tasks import Tasks
@@ -164,6 +164,8 @@ class Dag:
         except Exception as error:  # the search calls into the lineage, and one bad RDD must not stop the scheduler
             self.abort(stage, f"its preferred locations could not be computed: {error!r}")
             return
+        if trace := self._context.trace:
+            trace("locate", summarize(preferred), stage.first_job.id, stage.id)
         stage.move(StageState.RUNNING)
         stage.live = task_set = self._tasks.start(stage, outputs, partitions, preferred)
         self._context.publish(StageSubmitted(self._context.now, task_set.info, task_set.properties))

@@ -36,6 +36,12 @@ def preferences(context: Context, rdds: Sequence[RddNode], partitions: Sequence[
     return [find(partition) for partition in partitions]
 
 
+def summarize(found: Sequence[Preference | None]) -> str:
+    origins = [preference.origin for preference in found if preference]
+    summary = f"{len(origins)} of {len(found)} tasks have a preferred place"
+    return f"{summary} ({', '.join(dict.fromkeys(origins))})" if origins else summary
+
+
 class _Search:
     def __init__(self, context: Context, rdds: Sequence[RddNode]) -> None:
         self._context = context

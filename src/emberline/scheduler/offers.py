@@ -141,6 +141,9 @@ class Offers:
     def _launch(
         self, task_set: TaskSet, task: Task, executor: Executor, level: Locality, barrier_hosts: tuple[str, ...] = ()
     ) -> None:
+        if trace := self._context.trace:
+            detail = f"executor {executor.id} takes partition {task.partition} at {level.name}"
+            trace("offer", detail, task_set.job_id, task_set.info.id)
         placement = self._placements.explain_launch(task_set, task, level)
         self._tasks.launch(task_set, task, executor, level, placement, barrier_hosts)
 

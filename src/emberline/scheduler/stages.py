@@ -106,6 +106,10 @@ class StageGraph:
         self._add_map_stages(shuffles)
         result = self._add_stage(rdds, shuffles, request.call_site, None, count)
         for stage in sorted(reach(result, lambda stage: stage.parents.values()), key=lambda stage: stage.id):
+            if trace := self._context.trace:
+                kind = "result stage" if stage is result else f"map stage of shuffle {stage.shuffle_id}"
+                how = "shared with a running job" if stage.jobs else f"{stage.num_outputs} partitions"
+                trace("create-stage", f"stage {stage.id}, the {kind}: {how}", job.id, stage.id)
             stage.jobs[job.id] = job
             job.stages[stage.id] = stage
         return job, result
