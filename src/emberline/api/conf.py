@@ -14,14 +14,16 @@ launch_defaults: dict[str, str] = {}
 class SparkConf:
     """Settings as strings under `spark.*` keys. Setters return the object, so calls can be chained.
 
-    With `loadDefaults`, it starts from the settings given on the command line.
+    With `loadDefaults`, it starts from the `spark.*` settings given on the command line.
 
     >>> SparkConf(loadDefaults=False).setMaster("local[2]").set("spark.task.maxFailures", 2).getAll()
     [('spark.master', 'local[2]'), ('spark.task.maxFailures', '2')]
     """
 
     def __init__(self, loadDefaults: bool = True, _jvm: Any = None, _jconf: Any = None) -> None:
-        self._conf: dict[str, str] = dict(launch_defaults) if loadDefaults else {}
+        self._conf: dict[str, str] = {}
+        if loadDefaults:
+            self.setAll((key, value) for key, value in launch_defaults.items() if key.startswith("spark."))
 
     def set(self, key: str, value: Any) -> Self:
         """Set `key` to `str(value)`."""

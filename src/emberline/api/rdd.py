@@ -70,6 +70,9 @@ class RDDBarrier(Generic[T_co]):
     def __init__(self, rdd: RDD[T_co]) -> None:
         self.rdd = rdd
 
+    def __repr__(self) -> str:
+        return f"<pyspark.core.rdd.RDDBarrier object at {id(self):#x}>"
+
     def mapPartitions(self, f: Callable[[Iterator[T_co]], Iterable[U]], preservesPartitioning: bool = False) -> RDD[U]:
         """`RDD.mapPartitions` in a barrier stage."""
         return _as_barrier(self.rdd.mapPartitions(f, preservesPartitioning))

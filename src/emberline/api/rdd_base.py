@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from emberline.api.call_site import call_site
+from emberline.api.labels import label
 from emberline.api.partitioner import Partitioner
 from emberline.errors import PySparkRuntimeError
 from emberline.errors.scope import UnsupportedAttributeError, outside_core
@@ -68,8 +69,7 @@ class RDDBase(Generic[T_co]):
         return self._num_partitions
 
     def __repr__(self) -> str:
-        node = self._dataset.node
-        return f"{node.name} RDD[{node.id}] at {node.call_site}"
+        return label(self._dataset)
 
     def __getnewargs__(self) -> NoReturn:
         raise PySparkRuntimeError(

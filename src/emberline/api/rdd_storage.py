@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Self
 
+from emberline.api.labels import label
 from emberline.api.rdd_base import RDDBase, T_co
 from emberline.api.storage_level import StorageLevel
 from emberline.errors import JobFailedError, Py4JJavaError
@@ -121,7 +122,7 @@ class Storage(RDDBase[T_co]):
             notes += [str(StorageLevel._of(dataset.level)), f"CachedPartitions: {cached}"]
         if dataset.checkpoint_folder is not None or dataset.cut_locally:
             notes.append("LocalCheckpointRDD" if dataset.cut_locally else "ReliableCheckpointRDD")
-        return f"{dataset.node.name} RDD[{dataset.id}] at {dataset.node.call_site} [{'; '.join(notes)}]"
+        return f"{label(dataset)} [{'; '.join(notes)}]"
 
     def _pinned(self) -> Dataset:
         """Makes this RDD a dataset that later steps always start from."""

@@ -121,6 +121,8 @@ class PickleSerializer(FramedSerializer):
 class CloudPickleSerializer(FramedSerializer):
     """Lambdas and local classes too. `allowed_names` limits what `loads` may import to those (module, name) pairs."""
 
+    allowed_names: Collection[tuple[str, str]] | None = None
+
     def __init__(self, allowed_names: Collection[tuple[str, str]] | None = None) -> None:
         self.allowed_names = allowed_names
 

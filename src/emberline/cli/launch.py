@@ -24,10 +24,10 @@ def launch(usage: str, arguments: Sequence[str], run: Callable[[list[str]], int]
     """Apply the flags, call `run` with the words after them, and return its exit status."""
     try:
         settings, words = flags.parse(arguments)
-        check_values(Settings(settings))
+        _check(settings)
         if Settings(settings)[DEBUG]:
             _fix_hash_seed()
-        launch_defaults.update(settings)
+        launch_defaults.update(settings, SPARK_SUBMIT="true")  # how libraries tell that they were launched
         install_as_pyspark()
         return _traced(run, words) if Settings(settings)[TRACE] else run(words)
     except flags.HelpWanted:
@@ -48,8 +48,15 @@ def new_main(folder: str) -> ModuleType:
     return main
 
 
+def _check(settings: dict[str, str]) -> None:
+    check_values(Settings(settings))
+    for key in settings:
+        if not key.startswith("spark."):
+            print(f"emberline: ignoring the setting {key}, as it does not start with `spark.`.", file=sys.stderr)
+
+
 def _fix_hash_seed() -> None:
-    """In debug mode this process hashes the keys. It starts again with the executors' seed, to place them as they do."""
+    """In debug mode this process hashes the keys. It restarts with the executors' seed, to place them alike."""
     if "PYTHONHASHSEED" not in os.environ:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONHASHSEED": "0"})
 
