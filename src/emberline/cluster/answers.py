@@ -32,6 +32,7 @@ class Answers:
             "slice": self._slice,
             "source": lambda filename: "".join(linecache.getlines(filename)) or None,
             "file": shell.files.read,
+            "module": _module,
         }
 
     def on_question(self, executor_id: str, channel: Channel, question: Question) -> None:
@@ -93,3 +94,12 @@ class Answers:
 
     def _slice(self, rdd_id: int, index: int) -> list[bytes]:
         return self._shell.data.slices[rdd_id][index]
+
+
+def _module(name: str) -> object:
+    from emberline.executor.modules import gather
+
+    try:
+        return gather(name)
+    except OSError as error:
+        return Refusal(f"The driver cannot send the module {name}: {error}")

@@ -83,6 +83,12 @@ class DriverLink:
         piece: bytes = self.ask(Question("file", (number, offset)))
         return piece
 
+    def module(self, name: str) -> dict[str, bytes] | None:
+        if not hasattr(self, "tell"):  # an import during start-up, before there is anyone to ask
+            return None
+        files: dict[str, bytes] | None = self.ask(Question("module", (name,)))
+        return files
+
     def close(self) -> None:
         for connection in list(self._lines.values()):
             connection.close()

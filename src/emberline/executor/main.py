@@ -133,6 +133,9 @@ class Executor:
         self._server.close()
         self._client.close()
 
+    def module_folder(self) -> str:
+        return f"{self._spec.folder}/modules-{self.id}"
+
     def plan_of(self, stage: Stage, task: RunningTask) -> Plan:
         """Called inside the task, so that a failure here is the task's."""
         if stage.plan is None:

@@ -131,7 +131,7 @@ class ProbeAnswer(Struct, frozen=True):
 
 class Question(Struct, frozen=True):
     topic: Literal[
-        "locations", "peers", "map_statuses", "agent_address", "slice", "source", "file", "commit", "barrier"
+        "locations", "peers", "map_statuses", "agent_address", "slice", "source", "file", "module", "commit", "barrier"
     ]
     arguments: tuple[object, ...]
 

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from emberline.config.cluster import PYSPARK_ALIAS
+from emberline.config.cluster import MASTER, PYSPARK_ALIAS
 from emberline.executor import current, diagnostics, interrupts
 from emberline.executor.collector import Collector
 from emberline.executor.environment import Environment
@@ -74,6 +74,10 @@ class ProcessSlot(ThreadSlot):
         self._collector.take_over()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)  # or executors would cut into each other's lines
+        if executor.settings[MASTER].startswith("ray"):
+            from emberline.executor.modules import DriverModules
+
+            sys.meta_path.append(DriverModules(executor.module_folder(), executor.link.module))
         if executor.settings[PYSPARK_ALIAS]:
             importlib.import_module("emberline.compat").install_as_pyspark()
 
