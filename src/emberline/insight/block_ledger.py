@@ -1,4 +1,8 @@
-"""Keeps each block's history, and each executor's storage totals equal to the sum of the copies it holds."""
+"""Keeps each block's history, and each executor's storage totals equal to the sum of the copies it holds.
+
+Spark's REST API has its own idea of an executor's memory, which is kept alongside for ours to match. It leaves task
+results out, counts a broadcast again when it is removed, and never releases those of a lost executor.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,12 @@ class BlockLedger:
         size = max(memory, disk) or (before.size if before else max(info.memory_size, info.disk_size))
         cause = sys.intern(extra.cause) if extra.cause else _likely_cause(block, before, level, memory, disk)
         event = BlockEvent(time, executor.id, cause, memory, disk, size, extra.evicted_by, extra.task_id)
+        if block.name.startswith("broadcast_"):
+            released = before.memory_bytes if before and not level.use_memory else 0
+            executor.rest_memory_bytes += level.use_memory * info.memory_size - released
         self._record(block, event)
+        if block.rdd_partition:
+            executor.rest_memory_at_last_cache_change = executor.rest_memory_bytes
 
     def did_not_fit(self, extra: schema.Extra, time: float) -> None:
         event = BlockEvent(time, extra.executor_id, "did-not-fit", 0, 0, 0, task_id=extra.task_id)
@@ -71,7 +80,9 @@ class BlockLedger:
 def _charge(executor: Executor, copy: BlockEvent, sign: int, *, is_rdd: bool) -> None:
     executor.memory_bytes += sign * copy.memory_bytes
     executor.disk_bytes += sign * copy.disk_bytes
-    executor.rdd_blocks += sign * is_rdd
+    if is_rdd:
+        executor.rdd_blocks += sign
+        executor.rest_memory_bytes += sign * copy.memory_bytes
 
 
 def _likely_cause(block: Block, before: BlockEvent | None, level: schema.StorageLevel, memory: int, disk: int) -> str:

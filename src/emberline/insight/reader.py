@@ -7,8 +7,9 @@ event log, which the first line shows, and what passes a limit below.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 
 from emberline.config.parsers import size
 from emberline.errors import DamagedDataError
@@ -25,23 +26,24 @@ MAX_LINE_BYTES = 64 * 1024**2
 MAX_JUNK_LINES = 10_000  # blank or unreadable lines, beyond two for each event
 
 _HEADER_EVENTS = 200  # an application's start comes within the first few
+_TAIL_PIECES = 32  # and its end within the last few
 
 
 def load(path: str | os.PathLike[str]) -> Application:
     """Reads the log at a path or fsspec URL: a file, a rolling log's folder, or a gzip or zip of either."""
-    return _read(path, header_only=False)
+    return _read(path, _Replay.whole)
 
 
-def load_header(path: str | os.PathLike[str]) -> Application:
-    """Reads only as far as the application's start, which is enough to list it."""
-    return _read(path, header_only=True)
+def load_outline(path: str | os.PathLike[str]) -> Application:
+    """Decodes only the application's start and end, which is enough to list it."""
+    return _read(path, _Replay.outline)
 
 
-def _read(path: str | os.PathLike[str], *, header_only: bool) -> Application:
+def _read(path: str | os.PathLike[str], replay: Callable[[_Replay], Application]) -> Application:
     shown = redact_urls(os.fspath(path))
     try:
         with closing(LogSource(path)) as source:
-            return _Replay(source).run(header_only=header_only)
+            return replay(_Replay(source))
     except FileNotFoundError:
         raise LogError(f"{shown} does not exist. Logs are written to spark.eventLog.dir.") from None
     except OSError as error:
@@ -58,7 +60,19 @@ class _Replay:
         self._first_fault = ""
         self._stop_reason = ""
 
-    def run(self, *, header_only: bool) -> Application:
+    def whole(self) -> Application:
+        self._feed(header_only=False)
+        return self._finish()
+
+    def outline(self) -> Application:
+        self._feed(header_only=True)
+        for line in b"".join(deque(self._pieces(self._source.parts[-1]), _TAIL_PIECES)).split(b"\n"):
+            if b"SparkListenerApplicationEnd" in line:
+                with suppress(BadLineError):
+                    self._store.feed(line)
+        return self._finish()
+
+    def _feed(self, *, header_only: bool) -> None:
         for part in self._source.parts:
             for number, (line, is_whole) in enumerate(self._lines(part), 1):
                 if line and not line.isspace():
@@ -67,8 +81,7 @@ class _Replay:
                     self._blank_lines += 1
                     self._check_junk()
                 if header_only and (self._app.started or self._good_lines > _HEADER_EVENTS):
-                    return self._finish()
-        return self._finish()
+                    return
 
     def _lines(self, part: Part) -> Iterator[tuple[bytes, bool]]:
         """Each line, and whether a line end closed it."""
@@ -114,6 +127,8 @@ class _Replay:
             raise self._not_a_log("it is a tar archive", "Unpack it first.")
         if start.startswith((b"[", b"{\n", b"{\r")):
             raise self._not_a_log("a log has one whole JSON object on each line", "`jq -c` restores a reformatted log.")
+        if b'}\r{"' in start:
+            raise self._not_a_log("its lines end with carriage returns alone", "Convert them to line feeds.")
         if start and not start.startswith(b"{"):
             raise self._not_a_log(f"it starts with {start[:24].decode(errors='replace')!r}")
 
@@ -149,6 +164,8 @@ class _Replay:
             if not self._unpacked_bytes:
                 raise LogError(f"{self._source.shown} is empty. If its application is running, try again shortly.")
             raise self._not_a_log("it holds none of Spark's events")
+        if self._bad_lines > self._good_lines:
+            raise self._not_a_log(f"most of its lines are not as Spark writes them, first {self._first_fault}")
         app.notes += self._source.notes
         if self._stop_reason:
             app.cut_short = True

@@ -38,6 +38,7 @@ class Metrics(TaskMetrics, gc=False):
 
     deserialize_cpu_s: float = 0.0
     shuffle_remote_to_disk_bytes: int = 0
+    shuffle_remote_requests_s: float = 0.0
 
     @property
     def shuffle_read_bytes(self) -> int:
@@ -128,12 +129,18 @@ class Stage(Struct):
     job_ids: list[int] = []
     tasks: list[Task] = []  # in launch order
     done_indices: set[int] = set()
+    forgotten_tasks: int = 0  # successes that a live UI dropped unseen, so they are only in `tally`
     tally: Tally = field(default_factory=Tally)
     totals: Metrics = field(default_factory=Metrics)
 
     @property
     def key(self) -> StageKey:
         return self.id, self.attempt
+
+    @property
+    def num_done(self) -> int:
+        """How many of its tasks have succeeded, each counted once."""
+        return len(self.done_indices) + self.forgotten_tasks
 
 
 class Job(Struct):
@@ -171,6 +178,7 @@ class Rdd(Struct):
     parent_ids: tuple[int, ...] = ()
     call_site: str = ""
     scope: str = ""  # the operation that made it, where the log says
+    steps: tuple[tuple[int, str], ...] = ()  # Emberline only: the serial number and call site of each pipelined step
     level: Level | None = None  # the last level at which it was seen persisted
     persisted_from: float | None = None  # when it was first seen with a level
     unpersisted: float | None = None  # cleared if it is persisted again
@@ -226,6 +234,8 @@ class Executor(Struct):
     memory_bytes: int = 0
     disk_bytes: int = 0
     rdd_blocks: int = 0
+    rest_memory_bytes: int = 0  # `memory_bytes` as Spark's REST API counts it; see `block_ledger`
+    rest_memory_at_last_cache_change: int = 0
     task_s: float = 0.0
     log_urls: dict[str, str] = {}
     tally: Tally = field(default_factory=Tally)

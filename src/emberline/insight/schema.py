@@ -35,6 +35,7 @@ class Extra(Struct, frozen=True, gc=False):
     lost_map_outputs: int = 0
     shuffle_id: int | None = None
     submitted: Seconds | None = None
+    steps: tuple[tuple[int, str], ...] = ()
     placement: Placement | None = None
     launched: Seconds | None = None
     getting_result: Seconds | None = None
@@ -153,7 +154,7 @@ class UnpersistRdd(Line, frozen=True):
     rdd_id: int
 
 
-class RddInfo(Spark, frozen=True):
+class RddInfo(Line, frozen=True):
     rdd_id: int
     name: str | None = None
     number_of_partitions: Long = 0
@@ -233,6 +234,7 @@ class ShuffleRead(Spark, frozen=True):
     remote_bytes_read_to_disk: Long = 0
     local_bytes_read: Long = 0
     total_records_read: Long = 0
+    remote_requests_duration: Long = 0
 
 
 class ShuffleWrite(Spark, frozen=True):

@@ -150,7 +150,7 @@ class StatusStore:
         rdd = self.app.rdds.get(info.rdd_id)
         if rdd is None:
             rdd = Rdd(info.rdd_id, "", info.number_of_partitions, info.parent_ids, info.callsite or "")
-            rdd.scope = _scope_name(info.scope)
+            rdd.scope, rdd.steps = _scope_name(info.scope), info.emberline.steps
             self.app.rdds[rdd.id] = rdd
         rdd.name = redact_urls(info.name or "")
         level = info.storage_level

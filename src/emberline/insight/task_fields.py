@@ -110,6 +110,7 @@ def metrics(found: schema.TaskMetrics | None, extra: schema.Extra) -> Metrics:
         shuffle_local_bytes=read.local_bytes_read,
         shuffle_remote_bytes=read.remote_bytes_read,
         shuffle_remote_to_disk_bytes=read.remote_bytes_read_to_disk,
+        shuffle_remote_requests_s=_seconds(read.remote_requests_duration),
         shuffle_read_records=read.total_records_read,
         shuffle_fetch_wait_s=_seconds(read.fetch_wait_time),
         shuffle_write_bytes=write.shuffle_bytes_written,

@@ -1,0 +1,213 @@
+"""The list of stages, one stage attempt, and one task."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import NamedTuple
+
+from starlette.requests import Request
+
+from emberline.config.parsers import choice, integer
+from emberline.events.values import Locality
+from emberline.insight.records import Metrics, Stage, Task
+from emberline.insight.summaries import ExecutorShare, executor_order, executor_shares, quantiles
+from emberline.insight.why import explain_stage, explain_task
+from emberline.ui.catalog import Run
+from emberline.ui.pages.jobs import quick_findings
+from emberline.ui.pages.render import Context
+from emberline.ui.pages.stage_table import stage_table
+from emberline.ui.pages.tables import Table
+from emberline.ui.pages.timeline import Timeline, window_of
+from emberline.ui.query import found_or_404, parameter
+
+_PENDING_TO_ASK_ABOUT = 12
+_TASK_STATUS = choice("RUNNING", "GET RESULT", "SUCCESS", "FAILED", "KILLED")
+_LOCALITY = choice(*Locality.__members__)
+
+
+class Measure(NamedTuple):
+    """Something that each task has an amount of. `total` is the field of `Metrics` that says if any task has any."""
+
+    key: str
+    label: str
+    path: str
+    is_time: bool
+    total: str | None = None
+
+    def of(self, task: Task) -> float:
+        value: float = attrgetter(self.path)(task)
+        return value
+
+
+def _metric(key: str, label: str, field: str) -> Measure:
+    return Measure(key, label, f"metrics.{field}", field.endswith("_s"), field)
+
+
+_COLUMNS = (
+    Measure("delay", "Scheduler delay", "scheduler_delay_s", True),
+    _metric("gc", "GC", "gc_s"),
+    _metric("input", "Input", "input_bytes"),
+    _metric("output", "Output", "output_bytes"),
+    _metric("read", "Shuffle read", "shuffle_read_bytes"),
+    _metric("write", "Shuffle write", "shuffle_write_bytes"),
+    _metric("spill", "Spill", "disk_spilled_bytes"),
+    _metric("result", "Result", "result_bytes"),
+)
+_MEASURES = (
+    Measure("duration", "Duration", "duration_s", True),
+    _metric("run", "Run time", "run_s"),
+    _metric("deserialize", "Deserialization", "deserialize_s"),
+    _metric("fetch", "Shuffle fetch wait", "shuffle_fetch_wait_s"),
+    Measure("getting", "Getting the result", "getting_result_s", True),
+    *_COLUMNS,
+    _metric("peak", "Peak execution memory", "peak_execution_bytes"),
+)
+
+
+class Figures(NamedTuple):
+    """What takes a pass over all of a stage's tasks."""
+
+    localities: list[tuple[str, str, int]]
+    statuses: Counter[str]
+    spreads: list[tuple[Measure, list[float]]]  # the least, the quartiles and the most, over successful tasks
+    time_parts: list[tuple[str, str, float]]
+    shares: dict[str, ExecutorShare]
+
+
+def stage_list(request: Request, run: Run) -> Context:
+    stages = run.app.stages.values()
+    status, pool = request.query_params.get("status"), request.query_params.get("pool")
+    shown = [stage for stage in stages if status in (None, stage.status) and pool in (None, stage.pool)]
+    statuses = Counter(stage.status for stage in stages)
+    return {"table": stage_table(request, run, shown, "-id"), "statuses": statuses, "status": status, "pool": pool}
+
+
+def stage(request: Request, run: Run) -> Context:
+    stage_id, window = request.path_params["stage"], window_of(request)
+    attempts = found_or_404(run.app.attempts(stage_id), f"stage {stage_id}")
+    attempt = request.path_params.get("attempt", attempts[-1].attempt)
+    stage = found_or_404(run.app.stages.get((stage_id, attempt)), f"attempt {attempt} of stage {stage_id}")
+    figures = run.remembered(("figures", stage.key), lambda: _figures(stage))
+    filters = {
+        "status": parameter(request, "status", _TASK_STATUS, None),
+        "locality": parameter(request, "locality", _LOCALITY, None),
+        "executor": request.query_params.get("executor"),
+    }
+    return {
+        "stage": stage,
+        "attempts": attempts,
+        "figures": figures,
+        "timeline": run.remembered(("stage timeline", stage.key, window), lambda: Timeline(window, run, stage.tasks)),
+        "shares": _share_table(request, figures.shares),
+        "table": _task_table(request, run, _filtered(stage.tasks, **filters)),
+        "filters": filters,
+        "columns": _present(_COLUMNS, stage.totals),
+        "pending": _pending(request, run, stage),
+        "findings": [finding for finding in quick_findings(run) if stage_id in finding.stage_ids],
+    }
+
+
+def why(request: Request, run: Run) -> Context:
+    stage_id = request.path_params["stage"]
+    stage = found_or_404(run.app.attempts(stage_id), f"stage {stage_id}")[-1]
+    return {"stage": stage, "why": run.remembered(("why stage", stage_id), lambda: explain_stage(run.app, stage_id))}
+
+
+def task(request: Request, run: Run) -> Context:
+    task_id = request.path_params["task"]
+    task = found_or_404(run.app.tasks.get(task_id), f"task {task_id}")
+    return {
+        "task": task,
+        "why": explain_task(run.app, task_id),
+        "measures": _present(_MEASURES, task.metrics),
+        "time_parts": _time_parts([task], task.metrics),
+    }
+
+
+def _present(measures: Iterable[Measure], totals: Metrics) -> list[Measure]:
+    return [measure for measure in measures if measure.total is None or getattr(totals, measure.total)]
+
+
+def _figures(stage: Stage) -> Figures:
+    succeeded = [task for task in stage.tasks if task.succeeded]
+    spreads = [
+        (measure, quantiles(map(attrgetter(measure.path), succeeded), (0, 0.25, 0.5, 0.75, 1)))
+        for measure in (_present(_MEASURES, stage.totals) if succeeded else ())
+    ]
+    localities = Counter(task.locality for task in stage.tasks)
+    return Figures(
+        [(level.name, level.name, count) for level, count in sorted(localities.items())],
+        Counter(task.status for task in stage.tasks),
+        [(measure, values) for measure, values in spreads if values[-1] > 0],
+        _time_parts(stage.tasks, stage.totals),
+        executor_shares(stage.tasks),
+    )
+
+
+def _time_parts(tasks: list[Task], totals: Metrics) -> list[tuple[str, str, float]]:
+    """The colour, the label and the seconds of each part of the tasks' time, in the order that they happen."""
+    shuffling_s = totals.shuffle_fetch_wait_s + totals.shuffle_write_s
+    parts = [
+        ("delay", "Scheduler delay", sum(task.scheduler_delay_s for task in tasks if task.succeeded)),
+        ("deserialize", "Deserializing", totals.deserialize_s),
+        ("fetch", "Waiting for shuffle data", totals.shuffle_fetch_wait_s),
+        ("compute", "Computing", totals.run_s - shuffling_s),
+        ("write", "Writing shuffle data", totals.shuffle_write_s),
+        ("result", "Returning results", totals.result_serialize_s + sum(task.getting_result_s for task in tasks)),
+    ]
+    return [part for part in parts if part[2] > 0]
+
+
+def _filtered(tasks: list[Task], status: str | None, locality: str | None, executor: str | None) -> list[Task]:
+    if status:
+        tasks = [task for task in tasks if task.status == status]
+    if locality:
+        tasks = [task for task in tasks if task.locality.name == locality]
+    return [task for task in tasks if task.executor_id == executor] if executor else tasks
+
+
+def _task_table(request: Request, run: Run, tasks: list[Task]) -> Table[Task]:
+    now = run.now
+    return Table(
+        request,
+        "tasks",
+        tasks,
+        "id",
+        **{name: attrgetter(name) for name in ("id", "partition", "status", "locality", "launched")},
+        **{measure.key: attrgetter(measure.path) for measure in _COLUMNS},
+        executor=lambda task: executor_order(task.executor_id),
+        duration=lambda task: (task.finished or now) - task.launched,
+    )
+
+
+def _share_table(request: Request, shares: dict[str, ExecutorShare]) -> Table[tuple[str, ExecutorShare]]:
+    return Table(
+        request,
+        "executors",
+        shares.items(),
+        "id",
+        id=lambda row: executor_order(row[0]),
+        tasks=lambda row: row[1].succeeded,
+        failed=lambda row: row[1].failed,
+        time=lambda row: row[1].task_s,
+    )
+
+
+def _pending(request: Request, run: Run, stage: Stage) -> dict[str, list[int]] | None:
+    """Some waiting partitions, by the scheduler's reason. None unless the stage is live and has tasks to start."""
+    if run.controls is None or stage.status != "ACTIVE" or stage.num_done + stage.tally.active >= stage.num_tasks:
+        return None
+    last_rdd = run.app.rdds.get(stage.rdd_ids[0]) if stage.rdd_ids else None
+    started = {task.partition for task in stage.tasks if task.reason is None or task.succeeded}
+    first = min(started, default=0) if len(stage.tasks) < stage.tally.succeeded else 0  # the rest were forgotten
+    waiting = (one for one in range(first, last_rdd.num_partitions if last_rdd else 0) if one not in started)
+    asked = parameter(request, "partition", integer(), None)
+    reasons: dict[str, list[int]] = {}
+    for partition in itertools.islice(waiting, _PENDING_TO_ASK_ABOUT) if asked is None else [asked]:
+        reason = run.controls.pending_reason(stage.id, partition)
+        if reason or asked is not None:
+            reasons.setdefault(reason or "It is not waiting.", []).append(partition)
+    return reasons
