@@ -1,0 +1,86 @@
+import shutil
+
+import pytest
+
+from tests.cli.running import emberline, write
+
+
+def test_the_program_runs_as_main_with_its_arguments_and_neighbours(tmp_path):
+    write(tmp_path / "neighbour.py", "WORD = 'near'")
+    source = """
+        import atexit, sys, neighbour
+        from pyspark import SparkConf
+        print(__name__, sys.argv[1:], neighbour.WORD, SparkConf().get("spark.app.name"), SparkConf(False).getAll())
+        print({"click", "rich"} & set(sys.modules))
+        atexit.register(lambda: print(sys.modules["__main__"].neighbour.WORD))
+    """
+    done = emberline("submit", write(tmp_path / "app.py", source), "--help", "b c")
+    assert done.stdout == "__main__ ['--help', 'b c'] near app.py []\nset()\nnear\n", done.stderr
+
+
+@pytest.mark.parametrize(("source", "status"), [("raise SystemExit(7)", 7), ("raise KeyboardInterrupt", 130), ("(", 1)])
+def test_the_exit_status_is_passed_on(tmp_path, source, status):
+    assert emberline("submit", write(tmp_path / "app.py", source)).returncode == status
+
+
+def test_a_traceback_starts_in_the_program(tmp_path):
+    done = emberline("submit", write(tmp_path / "app.py", "1 / 0"))
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[1] == f'  File "{tmp_path}/app.py", line 1, in <module>'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ([], "name the program"),
+        (["missing.py"], "cannot read the program"),
+        (["--executor-memory", "lots", "app.py"], "spark.executor.memory cannot be 'lots'"),
+    ],
+)
+def test_bad_command_lines(arguments, complaint):
+    done = emberline("submit", *arguments)
+    assert done.returncode == 2
+    assert complaint in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_shipped_files_and_the_alias_reach_the_executors(tmp_path):
+    write(tmp_path / "lib/tools.py", "from pyspark import SparkFiles\nread = lambda n: open(SparkFiles.get(n)).read()")
+    write(tmp_path / "zipped/wrapper.py", "import tools\ndef read(name): return tools.read(name)")
+    write(tmp_path / "data/a.txt", "A")
+    shutil.make_archive(tmp_path / "code", "zip", tmp_path / "zipped")
+    shutil.make_archive(tmp_path / "data", "gztar", tmp_path / "data")
+    source = """
+        import wrapper
+        from pyspark import SparkContext
+        sc = SparkContext()
+        print(sc.master, sc.appName, sc.parallelize(["a.txt", "env/a.txt"]).map(wrapper.read).collect())
+    """
+    write(tmp_path / "main/app.py", source)
+    shipped = ["--py-files", "lib/tools.py,code.zip", "--files", "data/a.txt", "--archives", "data.tar.gz#env"]
+    done = emberline("submit", "--master", "local[2]", "--name", "N", *shipped, "main/app.py", cwd=tmp_path)
+    assert done.stdout == "local[2] N ['A', 'A']\n", done.stderr
+
+
+def test_debug_runs_tasks_in_the_driver_and_trace_tells_of_them(tmp_path):
+    source = """
+        import os, pyspark
+        print(pyspark.SparkContext("local").range(1).map(lambda _: os.getpid()).collect() == [os.getpid()])
+    """
+    done = emberline("submit", "--debug", "--trace", write(tmp_path / "app.py", source))
+    assert done.stdout == "True\n", done.stderr
+    assert "collect at" in done.stderr
+
+
+def test_the_shell_has_a_context_and_outlives_errors():
+    typed = "def twice(x): return 2 * x\n\n1 / 0\nspark.sparkContext is sc, sc.range(4).map(twice).sum()\n"
+    done = emberline("shell", "--master", "local[1]", input=typed)
+    assert "(True, 12)" in done.stdout, done.stderr
+    assert "ZeroDivisionError" in done.stderr
+    assert done.returncode == 0
+
+
+def test_help_lists_every_command_and_flag():
+    listing = emberline("--help").stdout
+    assert all(f"\n  {name} " in listing for name in ("submit", "shell", "history", "doctor", "why", "trace", "whatif"))
+    assert "--py-files" in emberline("shell", "--help").stdout
