@@ -16,6 +16,7 @@ LINES = [f"{number} é {random.Random(number).randbytes(40).hex()}" for number i
 PAIRS = list(enumerate(LINES))
 VALUES = {"null": None, "bool": True, "long": 2**40, "double": 0.1, "bytes": b"\0\xff", "map": {"a": {1: 2.5}, 2: None}}
 SPELLED = [(1, None), (None, "v"), (None, None), (True, 1e10), (1.5e-5, b"ab"), ("k", {"a": 1}), (2**40, 1234567.0)]
+QUIET = [("spark.ui.enabled", "false"), ("spark.ui.showConsoleProgress", "false")]
 NUMBER_CLASSES = {"Float": 1.5, "Short": -3, "VInt": 300, "VLong": -(2**40)}
 
 
@@ -76,9 +77,8 @@ def write_outputs(sc, folder, row):
             conf=small_blocks,
             compressionCodecClass=codec,
         )
-    sc.parallelize([("k", VALUES)], 1).saveAsSequenceFile(f"{folder}/sequence-in-map")
-    for name, value in VALUES.items():
-        sc.parallelize([("k", value)], 1).saveAsSequenceFile(f"{folder}/sequence-of-{name}")
+    for index, pair in enumerate([(None, VALUES), (2**40, 0.1), (True, b"\0\xff")]):
+        sc.parallelize([pair], 1).saveAsSequenceFile(f"{folder}/sequence-of-{index}")
     pairs.saveAsPickleFile(f"{folder}/pickle-pairs")
     sc.parallelize([row(a=1), {1}, None, Local()], 1).saveAsPickleFile(f"{folder}/pickle-objects", 1)
     sc.parallelize([(1, 2)], 1).groupByKey().saveAsPickleFile(f"{folder}/groups")
@@ -122,7 +122,7 @@ if __name__ == "__main__":
     from pyspark.sql import Row
 
     root = Path(sys.argv[1])
-    with SparkContext("local[2]", "files", conf=SparkConf().set("spark.ui.enabled", "false")) as spark:
+    with SparkContext("local[2]", "files", conf=SparkConf().setAll(QUIET)) as spark:
         write_outputs(spark, root / "spark", Row)
         write_number_classes(spark, root / "numbers")
         seen = {"inputs": read_inputs(spark, root / "inputs"), "outputs": read_outputs(spark, root / "emberline")}

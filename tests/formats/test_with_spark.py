@@ -8,7 +8,7 @@ import pytest
 from emberline.sql import Row
 from tests.formats import both_ways
 
-pytestmark = pytest.mark.spark
+pytestmark = [pytest.mark.spark, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")

@@ -123,14 +123,14 @@ def _connect(path: str) -> Any:
 
 
 def _connect_s3(path: str, settings: Settings) -> Any:
-    options = _s3_options(settings, bucket=path.split("/")[2])
+    options = s3_options(settings, bucket=path.split("/")[2])
     try:
         return fsspec.filesystem("s3", **options)
     except ImportError as error:
         raise UnsupportedError(f"{path} needs the S3 extra: pip install 'emberline[s3]'") from error
 
 
-def _s3_options(settings: Settings, bucket: str) -> dict[str, Any]:
+def s3_options(settings: Settings, bucket: str) -> dict[str, Any]:
     prefix = files.HADOOP + "fs.s3a."
     own = f"{prefix}bucket.{bucket}."
     for_bucket = {prefix + key.removeprefix(own): value for key, value in settings.raw.items() if key.startswith(own)}
