@@ -31,6 +31,14 @@ _NO_OUTSIDE_CONTACTS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "UV_OFFLINE": "1",
 }
+# A slow machine must not look like a fault, and it is for Emberline's heartbeats to notice a silent node.
+_PATIENT = {
+    "RAY_raylet_start_wait_time_s": "300",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
+    "RAY_health_check_failure_threshold": "20",
+    "RAY_memory_monitor_refresh_ms": "0",
+}
 
 
 class Namespaces:
@@ -72,6 +80,7 @@ class Node(Namespaces):
         super().__init__(network.environment)
         self.ip = f"10.77.0.{number}"
         self._network = network
+        self.usable = True
         self._port = f"port{number}"
         for folder in network.scratch, network.private, network.root / "ray":
             self.run("mount", "-t", "tmpfs", "tmpfs", folder)
@@ -96,12 +105,26 @@ class Node(Namespaces):
         self.ray("start", *role, f"--node-ip-address={self.ip}", "--disable-usage-stats", *resources, *labels)
         return self
 
+    def kill(self):
+        self.usable = False
+        super().kill()
+
     def cut_off(self):
         """Its packets vanish, and nobody is told."""
         self._network.switch.run("ip", "link", "set", self._port, "nomaster")
 
     def reconnect(self):
         self._network.switch.run("ip", "link", "set", self._port, "master", "bridge0")
+
+    def drain(self, node_id):
+        self.usable = False
+        self.ray(
+            "drain-node",
+            f"--address={ADDRESS}",
+            f"--node-id={node_id}",
+            "--reason=DRAIN_NODE_REASON_PREEMPTION",
+            "--reason-message=test",
+        )
 
     def scratch_files(self):
         return self.run("find", self._network.scratch, "-mindepth", "1").split()
@@ -118,12 +141,13 @@ class Network:
         self.environment = (
             inherited
             | _NO_OUTSIDE_CONTACTS
+            | _PATIENT
             | {
                 "HOME": str(self.root),
                 "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin",
                 "RAY_TMPDIR": str(self.root / "ray"),
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
-                "RAY_memory_monitor_refresh_ms": "0",
+                "RAY_AUTH_MODE": "token",
                 "SPARK_LOCAL_DIRS": str(self.scratch),
             }
         )
@@ -134,6 +158,10 @@ class Network:
     def add_node(self):
         self.nodes.append(Node(self, len(self.nodes) + 1))
         return self.nodes[-1]
+
+    @property
+    def usable(self):
+        return [node for node in self.nodes if node.usable]
 
     def __enter__(self):
         return self

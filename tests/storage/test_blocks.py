@@ -104,13 +104,11 @@ def test_blk_4_reports_say_where_the_block_really_is(cluster):
     executor.run("rdd_1_0", BOTH, DATA)
     executor.run("rdd_2_0", BOTH, DATA)
     executor.blocks.remove("rdd_1_0")
-    executor.blocks.report_all()
     assert [(s.block, s.cause, s.memory_bytes, s.disk_bytes > 0, s.evicted_by) for s in executor.reports] == [
         ("rdd_1_0", "stored", 3 * CHUNK, False, None),
         ("rdd_1_0", "evicted", 0, True, "rdd_2_0"),
         ("rdd_2_0", "stored", 3 * CHUNK, False, None),
         ("rdd_1_0", "removed", 0, False, None),
-        ("rdd_2_0", "reported", 3 * CHUNK, False, None),
     ]
 
 
@@ -181,3 +179,9 @@ def test_res_2_a_large_result_is_a_block_that_the_driver_fetches_and_deletes(clu
     executor.blocks.remove("taskresult_7")
     assert driver.blocks.fetch_bytes("taskresult_7", executor.node) is None
     assert (executor.files, executor.reports) == ([], [])
+
+
+def test_a_task_outlives_the_removal_of_the_block_that_it_has_just_written(cluster, monkeypatch):
+    executor = cluster.add("1")
+    monkeypatch.setattr(executor, "report", lambda _: executor.blocks.local.disk.remove("rdd_1_0"))
+    assert executor.run("rdd_1_0", DISK, DATA) == records(DATA)

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from emberline.cluster.launcher import AgentSpec
-from emberline.cluster.ray_actor import Ending
+from emberline.cluster.ray_actor import Ending, doomed
 from emberline.cluster.ray_plan import UNLIMITED, Appetite, Grant, RayNode, host_identity
 from emberline.cluster.ray_session import Actor, RaySession
 from emberline.config import ray as config
@@ -65,6 +65,8 @@ class RayLauncher:
         self._ratio_wait_s = settings[config.MAX_REGISTERED_WAIT]
         self._patience_s = settings[START_TIMEOUT] * _PATIENCE
         self._session = RaySession(address, settings[config.RACK_LABEL])
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(self._session.close)
         self.bind_host = settings[config.DRIVER_HOST] or self._session.own_ip
         self._agents: dict[str, Agent] = {}
         self._numbers = itertools.count(1)
@@ -88,6 +90,7 @@ class RayLauncher:
     def start(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._served_at = self._began_at = time.monotonic()
+        self._cleanup.enter_context(doomed(cluster.scratch_dir))  # no agent is beside the driver to remove it
         self._thread.start()
 
     def agent_ready(self, agent_id: str) -> None:
@@ -104,7 +107,7 @@ class RayLauncher:
         self._inbox.put(lambda: None)
         if self._thread.is_alive():
             self._thread.join(3 * _STOP_GRACE_S)
-        self._session.close()
+        self._cleanup.close()
 
     def _supervise(self) -> None:
         try:

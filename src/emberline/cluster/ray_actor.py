@@ -46,7 +46,7 @@ class AgentActor:
         try:
             _check_versions(spec, settings, driver_version)
             _check_driver(spec)
-            with _scratch(settings) as folder:
+            with doomed(machine.make_scratch(settings)) as folder:
                 return Ending(f"its agent {self._keep_agent(replace(spec, folder=folder), settings)}")
         except SettingError as error:
             return Ending(str(error).removesuffix("."), set_up_fault=True)
@@ -99,13 +99,15 @@ def _check_driver(spec: AgentSpec) -> None:
 
 
 @contextmanager
-def _scratch(settings: Settings) -> Iterator[str]:
-    """A private folder, which is removed however this process ends."""
-    folder = machine.make_scratch(settings)
+def doomed(folder: str) -> Iterator[str]:
+    """Removes the folder afterwards, even if this process is killed."""
     quiet = subprocess.DEVNULL
     command = ["/bin/sh", "-c", _JANITOR, "emberline-janitor", folder]
     try:
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        ) as shell:
+            shell.wait()  # it leaves the janitor behind, waiting for the pipe to close
             yield folder
     finally:
         machine.remove_tree(folder)

@@ -137,11 +137,6 @@ class LocalBlocks:
                     if self._notes.get(block) is note:
                         del self._notes[block]
 
-    def report_all(self) -> None:
-        for block in self.names():
-            self.note(block, self.level_of(block) or NOWHERE, "reported")
-        self.report()
-
     def end_task(self, interrupted: bool) -> None:
         self.memory.pins.clear()
         while self._task_reservations:

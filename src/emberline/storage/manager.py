@@ -83,7 +83,7 @@ class BlockManager:
             if fetched := self.peers.fetch(block, holder, partial(self._take_in, block), maybe_on_disk=level.use_disk):
                 record("remote", fetched[1], holder.executor_id)
                 return _counted(_thawed(map(_as_chunk, fetched[0])), metrics)
-        chunks, size = self._store(block, level, map(freeze, compute()), task_id)
+        chunks, size = self._store(block, level, compute, task_id)
         record("computed", size)
         if level.replication > 1:
             self._copy(block, level.replication - 1)
@@ -123,9 +123,6 @@ class BlockManager:
             if owner_of(block) == owner and self.published.pop(block, None) is None:
                 self.local.remove(block)
 
-    def report_all(self) -> None:
-        self.local.report_all()
-
     def replicate(self, block: str, copies: int) -> None:
         """Copies a block until `copies` executors hold it."""
         self._copy(block, copies - 1 - len(self.peers.holders(block)))
@@ -157,12 +154,18 @@ class BlockManager:
                 log.warning("Refused a replica of block %s, because %s", block, error)
         return self.local.level_of(block) is not None
 
-    def _store(self, block: str, level: Level, chunks: Iterator[Frozen], task_id: int) -> tuple[Iterator[Chunk], int]:
+    def _store(
+        self, block: str, level: Level, compute: Callable[[], Iterable[Chunk]], task_id: int
+    ) -> tuple[Iterator[Chunk], int]:
+        chunks = map(freeze, compute())
         unrolled = self.local.put(block, level, chunks, "stored", task_id)
         if unrolled is not None:
             return self._read_on(unrolled, chunks), unrolled.size
-        on_disk = self.local.disk.blocks.get(block)
-        return _thawed(self._from_disk(block, self.local.disk.stream(block))), on_disk.size if on_disk else 0
+        try:
+            size, frames = self.local.disk.blocks[block].size, self.local.disk.stream(block)
+        except (KeyError, DamagedDataError):  # unpersisted in the moment since it was written
+            return iter(compute()), 0
+        return _thawed(self._from_disk(block, frames)), size
 
     def _promote(self, block: str, level: Level, chunks: Iterator[Frozen], task_id: int) -> Iterator[Chunk]:
         unrolled = self.local.put(block, level, chunks, "promoted", task_id)

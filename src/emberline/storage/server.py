@@ -6,8 +6,11 @@ output outlives its executor. Only an executor can serve its memory.
 
 from __future__ import annotations
 
+from collections import deque
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from emberline.errors import DamagedDataError
 from emberline.rpc import Connection, ProtocolError
 from emberline.storage.files import read_bucket, read_whole
 from emberline.storage.requests import CopyFile, GetBlock, PutReplica, ReadFiles
@@ -37,8 +40,8 @@ def serve_blocks(blocks: BlockManager, connection: Connection) -> None:
             case PutReplica(block, level):
                 frames = Incoming(connection).next_file()
                 held = blocks.accept_replica(block, level, frames)
-                for _ in frames:  # what a refusal left unread
-                    pass
+                with suppress(DamagedDataError):
+                    deque(frames, maxlen=0)  # what a refusal left unread
                 connection.send(held)
             case other:
                 raise ProtocolError(f"a block server cannot answer {type(other).__name__}")

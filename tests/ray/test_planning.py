@@ -1,0 +1,106 @@
+"""What can be checked of the Ray backend without a cluster."""
+
+import importlib
+import sys
+
+import pytest
+
+from emberline.cluster.masters import open_launcher
+from emberline.cluster.ray_plan import Appetite, RayNode, host_identity
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
+from emberline.executor import modules
+
+GIB = 2**30
+NODES = [
+    RayNode(f"id{n}", f"10.0.0.{n}", f"name{n}", None, cpus, 4 * GIB * cpus) for n, cpus in enumerate([8, 1, 4, 0])
+]
+DYNAMIC = {"spark.dynamicAllocation.enabled": "true"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "held", "slots"),
+    [
+        ({}, 0, [8, 1, 4]),
+        ({"spark.cores.max": "7"}, 0, [3, 1, 3]),
+        ({"spark.cores.max": "7"}, 6, [1]),
+        ({"spark.cores.max": "7"}, 7, []),
+        ({"spark.executor.instances": "3", "spark.executor.cores": "4"}, 0, [7, 1, 4]),
+        ({"spark.executor.memory": "8g"}, 0, [4, 2]),
+        (DYNAMIC, 0, []),
+        (DYNAMIC | {"spark.dynamicAllocation.minExecutors": "2"}, 0, [8]),
+        (DYNAMIC | {"spark.executor.instances": "9", "spark.dynamicAllocation.maxExecutors": "10"}, 0, [8, 2]),
+    ],
+)
+def test_cpus_are_divided_among_nodes(settings, held, slots):
+    grants = Appetite(Settings(settings)).divide(NODES, held)
+    assert [grant.slots for grant in sorted(grants)] == slots
+
+
+def test_an_executor_gets_its_cpus_share_of_three_quarters_of_the_memory():
+    grants = Appetite(Settings({"spark.cores.max": "4"})).divide(NODES, 0)
+    assert {grant.executor_memory for grant in grants} == {3 * GIB}
+
+
+def test_nodes_on_one_machine_are_different_hosts():
+    node = NODES[0]
+    assert host_identity(node, NODES, ()) == ("10.0.0.0", ("name0",))
+    assert host_identity(node, [node, node._replace(id="twin", ip="10.0.0.9")], ()) == ("10.0.0.0", ())
+    assert host_identity(node, [node, node._replace(id="twin")], ()) == ("node-id0", ())
+    assert host_identity(node, NODES, {"10.0.0.0"}) == ("node-id0", ())
+
+
+def test_without_ray_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    with pytest.raises(SettingError, match=r"pip install 'emberline\[ray\]'"):
+        open_launcher(Settings({"spark.master": "ray"}))
+
+
+@pytest.mark.parametrize("files", [{}, {"spark.ssl.rpc.certChain": "absent.pem", "spark.ssl.rpc.privateKey": "absent"}])
+def test_tls_without_its_files_is_refused_before_ray_is_touched(monkeypatch, files):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(SettingError, match="PEM files"):
+        open_launcher(Settings({"spark.master": "ray", "spark.ssl.rpc.enabled": "true"} | files))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    files = {
+        "orchard/__init__.py": "from orchard.trees import KINDS",
+        "orchard/trees.py": "import pkgutil; KINDS = pkgutil.get_data('orchard', 'kinds.txt')",
+        "orchard/kinds.txt": "pear",
+        "orchard/.env": "hidden",
+        "orchard/huge.bin": "x" * (modules.MAX_DATA_FILE_BYTES + 1),
+        "loose/code.py": "",
+        "loose/data.csv": "",
+    }
+    for name, text in files.items():
+        (tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "project" / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def test_a_local_package_travels_with_its_small_data_files(project, tmp_path, monkeypatch):
+    files = modules.gather("orchard")
+    assert sorted(files) == ["orchard/__init__.py", "orchard/kinds.txt", "orchard/trees.py"]
+    assert list(modules.gather("loose")) == ["loose/code.py"]
+    sys.path.remove(str(project))
+    finder = modules.DriverModules(str(tmp_path / "node"), {"orchard": files}.get)
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, finder])
+    assert importlib.import_module("orchard").KINDS == b"pear"
+    del sys.modules["orchard"], sys.modules["orchard.trees"]
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("vineyard")
+
+
+@pytest.mark.parametrize("name", ["json", "sys", "pytest", "absent", "orchard.trees", "../project"])
+def test_nothing_else_travels(project, name):
+    assert modules.gather(name) is None
+
+
+def test_a_package_that_is_too_large_is_an_error_with_a_remedy(project, monkeypatch):
+    monkeypatch.setattr(modules, "MAX_PACKAGE_BYTES", 10)
+    with pytest.raises(OSError, match="addPyFile"):
+        modules.gather("orchard")
