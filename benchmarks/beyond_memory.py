@@ -22,7 +22,7 @@ def scramble(i):
 
 def is_ordered(keys):
     previous = next(keys)
-    yield all(previous <= (previous := key) for key in keys)  # noqa: B023
+    yield all(previous <= (previous := key) for key in keys)
 
 
 def sort(data, n):

@@ -82,7 +82,7 @@ class TestAnswers:
 
     @pytest.mark.parametrize("method", ["join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin"])
     def test_joins(self, sc, method):
-        left, right = pairs(6), list(dict(pairs(7)).items()) + [("heavy", -1), (1, -1)]
+        left, right = pairs(6), [*dict(pairs(7)).items(), ("heavy", -1), (1, -1)]
         lefts, rights = groups_of(left), groups_of(right)
         no_left = [None] if method in ("rightOuterJoin", "fullOuterJoin") else []
         no_right = [None] if method in ("leftOuterJoin", "fullOuterJoin") else []

@@ -23,7 +23,6 @@ from emberline.api.profiler import BasicProfiler, MemoryProfiler, Profiler, Prof
 from emberline.api.progress import start_progress
 from emberline.api.serializers import CloudPickleSerializer, Serializer
 from emberline.api.status import StatusTracker
-from emberline.cluster.driver import Driver
 from emberline.cluster.masters import open_launcher
 from emberline.config import application, cluster, console
 from emberline.config.catalog import check_settings
@@ -35,7 +34,6 @@ from emberline.events.bus import EventBus
 from emberline.events.log import start_event_log
 from emberline.events.types import ApplicationEnd, ApplicationStart
 from emberline.executor.current import running_task
-from emberline.ui.live import start_ui
 from emberline.version import __version__
 
 _DEFAULT_SERIALIZER = CloudPickleSerializer()
@@ -97,6 +95,10 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         self._bus = bus = EventBus()
         launcher = open_launcher(settings)
         started.callback(launcher.stop)
+        # Imported only now, while the agents are starting on other cores.
+        from emberline.cluster.driver import Driver
+        from emberline.ui.live import start_ui
+
         self._start_time, self._app_id = int(now * 1000), _application_id(self.master, now)
         for key, value in (("spark.app.id", self._app_id), ("spark.app.startTime", str(self._start_time))):
             settings.raw[key] = value

@@ -48,7 +48,9 @@ class Checkpoints:
             if local is None:
                 continue  # another thread's job got here first
             try:
-                dataset.cut_lineage(self._cache_the_rest(dataset) if local else self._write(dataset))
+                if local:
+                    self._cache_the_rest(dataset)
+                dataset.cut_lineage(None if local else self._write(dataset))
             except BaseException:
                 self._pending[dataset] = local
                 raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from emberline.api import accumulators
 from emberline.api.accumulators import Accumulator, AccumulatorParam
@@ -17,6 +17,9 @@ from emberline.api.rdd import RDD
 from emberline.api.rdd_base import RDDBase
 from emberline.lineage.collections import ListDataset, RangeDataset, encode_slices
 from emberline.lineage.combinations import AlignedUnion, Union
+
+if TYPE_CHECKING:
+    from emberline.api.context import SparkContext
 
 T = TypeVar("T")
 
@@ -44,6 +47,18 @@ class Sources(ContextBase):
             self._when_dropped(dataset, partial(self._driver.drop_slices, dataset.id))
         return self._rdd(dataset)
 
+    def makeRDD(self, seq: Iterable[tuple[T, Sequence[str]]]) -> RDD[T]:
+        """A partition for each `(record, hosts)`, whose tasks prefer those hosts. It comes from Spark's Scala API.
+
+        A place is a host's name or address, or `executor_<host>_<id>`.
+        """
+        items = list(seq)
+        if any(isinstance(hosts, str) for _, hosts in items):
+            raise TypeError('makeRDD takes each record with a list of hosts, as in [(record, ["host-1"])].')
+        rdd = self.parallelize([record for record, _ in items], len(items)) if items else self.emptyRDD()
+        rdd._dataset.node.source_hosts = [tuple(hosts) for _, hosts in items]
+        return rdd
+
     def range(self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None) -> RDD[int]:
         """An RDD of the numbers that Python's `range` gives."""
         return self.parallelize(range(0, start, step) if end is None else range(start, end, step), numSlices)
@@ -60,7 +75,7 @@ class Sources(ContextBase):
     def broadcast(self, value: T) -> Broadcast[T]:
         """A read-only value that each executor fetches once. Tasks read it as `.value`."""
         self._check_running()
-        return Broadcast(self, value)
+        return Broadcast(cast("SparkContext", self), value)
 
     def accumulator(self, value: T, accum_param: AccumulatorParam[T] | None = None) -> Accumulator[T]:
         """A variable that tasks add to and the driver reads. Types other than numbers need an `accum_param`."""

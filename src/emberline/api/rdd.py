@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from emberline.api.call_site import call_site
@@ -18,6 +19,8 @@ from emberline.fusion.steps import MapPartition
 from emberline.lineage.flow import AnyStep
 
 U = TypeVar("U")
+
+_serials = count()
 
 
 class RDD(Joins[T_co], Sorting[T_co], Sampling[T_co], Statistics[T_co], Storage[T_co], FileOutputs[T_co]):
@@ -58,6 +61,7 @@ class PipelinedRDD(RDD[T_co]):
         self._parent = prev
         self._step = MapPartition(func) if callable(func) else func
         self._site = call_site()
+        self._serial = next(_serials)
         self._barrier = isFromBarrier
         self._num_partitions = prev._num_partitions
         self.ctx = prev.ctx

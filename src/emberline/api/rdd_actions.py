@@ -64,7 +64,7 @@ class Actions(Transformations[T_co]):
         return self.aggregate(zeroValue, op, op)
 
     def aggregate(self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]) -> U:
-        """Fold each partition with `seqOp`, then fold the results with `combOp`. Both may change their first argument."""
+        """Fold each partition with `seqOp`, then fold the results with `combOp`. Both may work in place."""
         return functools.reduce(combOp, self._summaries(summaries.fold, zeroValue, seqOp), copier(zeroValue)())
 
     def treeReduce(self, f: Callable[[T_co, T_co], Any], depth: int = 2) -> T_co:

@@ -36,6 +36,7 @@ class RDDBase(Generic[T_co]):
     _parent: RDDBase[Any] | None = None
     _step: AnyStep
     _site: CallSite
+    _serial: int  # lets a log show that two pipelines share a step
     _barrier = False
     _made: Dataset | None = None
     _num_partitions: int | None = None
@@ -120,7 +121,7 @@ class RDDBase(Generic[T_co]):
         if self.ctx.profiler_collector is not None:
             steps = [_profiled(self.ctx, rdd_id, steps)]
         pipeline = Pipeline(rdd_id, (run and self._name) or _name_of(sites), sites[-1], parent, steps)
-        pipeline.node.barrier = any([each._barrier for each in run])
+        pipeline.node.barrier = any(each._barrier for each in run)
         return pipeline
 
 

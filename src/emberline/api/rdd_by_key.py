@@ -108,7 +108,8 @@ class ByKey(Actions[T_co]):
         self, f: Callable[[T_co], K], numPartitions: int | None = None, partitionFunc: PartitionFunction = portable_hash
     ) -> RDD[tuple[K, ResultIterable[T_co]]]:
         """Group the records by `f(record)`."""
-        return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
+        keyed: ByKey[tuple[K, Any]] = self.keyBy(f)
+        return keyed.groupByKey(numPartitions, partitionFunc)
 
     def distinct(self, numPartitions: int | None = None) -> RDD[T_co]:
         """The records without duplicates."""

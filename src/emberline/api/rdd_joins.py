@@ -69,7 +69,7 @@ class Joins(ByKey[T_co]):
 
     def subtract(self, other: Joins[Any], numPartitions: int | None = None) -> RDD[T_co]:
         """My records that are not in the other RDD. Duplicates stay."""
-        return _as_keys(self).subtractByKey(_as_keys(other), numPartitions).keys()  # type: ignore[no-any-return]
+        return _as_keys(self).subtractByKey(_as_keys(other), numPartitions).keys()
 
     def intersection(self, other: Joins[Any]) -> RDD[T_co]:
         """The distinct records that are in both RDDs."""

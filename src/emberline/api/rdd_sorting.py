@@ -51,7 +51,8 @@ class Sorting(ByKey[T_co]):
         self, keyfunc: Callable[[T_co], Any], ascending: bool = True, numPartitions: int | None = None
     ) -> RDD[T_co]:
         """Order the records by `keyfunc(record)`."""
-        pairs = self.keyBy(keyfunc).sortByKey(ascending, numPartitions)
+        keyed: Sorting[tuple[Any, Any]] = self.keyBy(keyfunc)
+        pairs = keyed.sortByKey(ascending, numPartitions)
         ordered = pairs.values()
         ordered._same_sizes_as = pairs._same_sizes_as
         return ordered

@@ -56,7 +56,7 @@ class Storage(RDDBase[T_co]):
 
     def getStorageLevel(self) -> StorageLevel:
         """The level given to `persist`."""
-        return StorageLevel._of(self._made and self._made.level)
+        return StorageLevel._of(self._made.level if self._made else None)
 
     def checkpoint(self) -> None:
         """After the next job through this RDD, write it to the checkpoint folder and forget its lineage.

@@ -38,7 +38,7 @@ class AlignedUnion(Dataset):
         super().__init__(rdd_id, "union", call_site, parents[0].num_partitions, parents)
 
     def compute(self, split: int, task: Task) -> Iterable[Any]:
-        return _concatenate((parent.flow(split, task) for parent in self.parents))
+        return _concatenate(parent.flow(split, task) for parent in self.parents)
 
 
 class Coalesced(Dataset):
@@ -62,7 +62,8 @@ class Zipped(Dataset):
 
     def compute(self, split: int, task: Task) -> Iterator[tuple[Any, Any]]:
         missing = object()
-        for pair in zip_longest(*[parent.flow(split, task) for parent in self.parents], fillvalue=missing):
+        left, right = self.parents
+        for pair in zip_longest(left.flow(split, task), right.flow(split, task), fillvalue=missing):
             if pair[0] is missing or pair[1] is missing:
                 raise ValueError(
                     "Can only zip RDDs with the same number of records in each partition, and partition "

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from emberline.events.values import CallSite
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import Chunk, Chunked
+from emberline.records.chunks import Chunked
 from emberline.scheduler.graph import Determinism, ShuffleDependency
 
 _SMALL_BYTES = 4 << 10
@@ -39,10 +37,5 @@ class Shuffled(Dataset):
         return [shuffle.writer for shuffle in self.keep_alive if isinstance(shuffle, Shuffle)]
 
     def compute(self, split: int, task: Task) -> Chunked:
-        return Chunked(self._read(split, task), small=task.shuffles.size(self._shuffle_id, split) <= _SMALL_BYTES)
-
-    def _read(self, split: int, task: Task) -> Iterator[Chunk]:
-        for frame in task.shuffles.read(self._shuffle_id, split):
-            chunk = codec.loads(frame)
-            task.metrics.shuffle_read_records += len(chunk)
-            yield chunk
+        chunks = (codec.loads(frame) for frame in task.shuffles.read(self._shuffle_id, split))
+        return Chunked(chunks, small=task.shuffles.size(self._shuffle_id, split) <= _SMALL_BYTES)

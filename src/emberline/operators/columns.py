@@ -43,6 +43,10 @@ def explain_unhashable(keys: Chunk, records: Chunk) -> None:
         faults.check_key(key, record)
 
 
+def part_of(count: int, share: float, most: int) -> int:
+    return max(1, min(most, int(count * share)))
+
+
 def cut(length: int, *columns: Iterable[Any], kind: type[Rows] = Rows) -> Iterator[Rows]:
     """Parallel columns, as chunks of `length` rows."""
     readers = [iter(column) for column in columns]

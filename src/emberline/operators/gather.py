@@ -13,9 +13,10 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
-from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS
+from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.flow import Flow
 from emberline.operators.buckets import Buckets
+from emberline.operators.columns import part_of
 from emberline.operators.tables import GroupTable, Table
 from emberline.records.chunks import Chunked
 from emberline.records.groups import ResultIterable
@@ -85,7 +86,7 @@ class _Level:
             for key in [key for key in overflow if key in table.entries]:
                 overflow[key].take(table.entries[key], self._values_per_piece())
                 table.entries[key] = overflow.pop(key)
-        yield self._tables, self._piece_length(MOST_RECORDS)
+        yield self._tables, part_of(self._keys(), self._gauge.piece_share(), MOST_RECORDS)
         for table in self._tables:
             table.entries.clear()
         self._gauge.release()
@@ -108,18 +109,17 @@ class _Level:
 
     def _spill(self) -> None:
         self._parts = self._parts or [[[] for _ in range(_PARTS)] for _ in self._tables]
-        length = self._piece_length(_PARTS * MOST_RECORDS)
         for side, table in enumerate(self._tables):
             if table.entries:
                 if isinstance(table, GroupTable):
                     self._move_heavy_groups(side, table.entries)
-                self._deal(table, self._parts[side], length)
+                self._deal(table, self._parts[side])
                 table.entries.clear()
         self._gauge.emptied(spilled=True)
 
-    def _deal(self, table: Table, parts: list[list[Extent]], length: int) -> None:
+    def _deal(self, table: Table, parts: list[list[Extent]]) -> None:
         buckets = Buckets(_PARTS, lambda part, chunk: parts[part].append(self._spills.write(chunk)))
-        for piece in table.pieces(length):
+        for piece in table.pieces(self._gauge.piece_share(), _PARTS * MOST_RECORDS):
             # Salted, because these keys already agree in the hash that brought them here.
             buckets.add([hash(salted) >> 8 for salted in zip(repeat(self._depth), table.keys_of(piece))], piece)
             buckets.flush()
@@ -136,9 +136,6 @@ class _Level:
     def _keys(self) -> int:
         return sum([len(table.entries) for table in self._tables])
 
-    def _piece_length(self, most: int) -> int:
-        return self._gauge.piece_length(self._keys(), MOST_BYTES, most)
-
     def _values_per_piece(self) -> int:
-        values = sum(sum(map(len, table.entries.values())) for table in self._tables)
-        return self._gauge.piece_length(values, MOST_BYTES, 16 * MOST_RECORDS)
+        values = sum(table.value_count() for table in self._tables if isinstance(table, GroupTable))
+        return part_of(values, self._gauge.piece_share(), 16 * MOST_RECORDS)

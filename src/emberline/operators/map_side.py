@@ -143,7 +143,7 @@ class _Output:
 
     def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False) -> None:
         """Writes the table's contents, and empties it."""
-        for piece in table.pieces(gauge.piece_length(len(table.entries), _BUFFER_BYTES // 2, self._most_records)):
+        for piece in table.pieces(gauge.piece_share(), self._most_records):
             self.add_keyed(table.keys_of(piece), piece)
             self._buckets.flush()
         table.entries.clear()

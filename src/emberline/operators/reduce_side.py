@@ -60,7 +60,7 @@ class CoGrouped(Dataset):
     def _pieces(self, flows: list[Flow]) -> Iterator[Chunk]:
         for tables, length in gather(flows, [GroupTable() for _ in flows]):
             sides = [table.entries for table in tables]
-            yield from _cogroup(sides, length) if self._kind == "cogroup" else _join(*sides, self._kind, length)
+            yield from _cogroup(sides, length) if self._kind == "cogroup" else _join(sides, self._kind, length)
 
 
 def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
@@ -69,8 +69,9 @@ def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
         yield Rows(piece.columns[0], Rows(*piece.columns[1:]))
 
 
-def _join(left: dict[Any, Any], right: dict[Any, Any], kind: JoinKind, length: int) -> Iterator[Rows]:
+def _join(sides: list[dict[Any, Any]], kind: JoinKind, length: int) -> Iterator[Rows]:
     """Rows of a key, its left values and its right values, where an outer join has one None for a missing side."""
+    left, right = sides
     no_match = (None,) if kind in ("left", "full") else ()
     yield from cut(length, left, left.values(), map(right.get, left, repeat(no_match)))
     if kind in ("right", "full"):
@@ -80,7 +81,7 @@ def _join(left: dict[Any, Any], right: dict[Any, Any], kind: JoinKind, length: i
 
 def _contents(flow: Flow, table: Table) -> Iterator[Chunk]:
     for (full,), length in gather([flow], [table]):
-        yield from full.pieces(length)
+        yield from full.records(length)
 
 
 def _as_groups(groups: Iterable[Any]) -> Iterator[Any]:

@@ -9,9 +9,9 @@ from itertools import islice, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
-from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS
+from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.flow import Flow, just
-from emberline.operators.columns import keys_and_values
+from emberline.operators.columns import keys_and_values, part_of
 from emberline.operators.draws import seeded_generator
 from emberline.records.chunks import Chunk, Chunked, Rows
 from emberline.shuffle.spill import Extent, SpillSpace
@@ -94,7 +94,7 @@ class _Sorter:
             if self._gauge.is_full(2 * len(self._keys)):  # ordering takes about as much again as an entry's minimum
                 self._spill()
         if not self._runs:
-            yield from self._in_order(self._gauge.piece_length(len(self._keys), MOST_BYTES, MOST_RECORDS))
+            yield from self._in_order(part_of(len(self._keys), self._gauge.piece_share(), MOST_RECORDS))
             self._gauge.release()
             return
         self._spill()

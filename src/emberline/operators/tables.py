@@ -10,7 +10,7 @@ from typing import Any
 from emberline.fusion.sinks import Combine
 from emberline.fusion.steps import Function
 from emberline.lineage.flow import Flow
-from emberline.operators.columns import Grouped, cut, explain_unhashable, keys_and_values
+from emberline.operators.columns import Grouped, cut, explain_unhashable, keys_and_values, part_of
 from emberline.records.chunks import Chunk, Rows
 
 
@@ -29,8 +29,13 @@ class Table:
             self.add(chunk)
             pause()
 
-    def pieces(self, length: int) -> Iterator[Chunk]:
+    def records(self, length: int) -> Iterator[Chunk]:
+        """The entries as records, `length` at a time."""
         return cut(length, self.entries, self.entries.values())
+
+    def pieces(self, share: float, most: int) -> Iterator[Chunk]:
+        """Each piece is about `share` of the table, and has at most `most` keys."""
+        return self.records(part_of(len(self.entries), share, most))
 
     def keys_of(self, piece: Chunk) -> Chunk:
         assert isinstance(piece, Rows)
@@ -50,7 +55,7 @@ class UniqueTable(Table):
             explain_unhashable(chunk, chunk)
             raise
 
-    def pieces(self, length: int) -> Iterator[Chunk]:
+    def records(self, length: int) -> Iterator[Chunk]:
         return (piece.columns[0] for piece in cut(length, self.entries))
 
     def keys_of(self, piece: Chunk) -> Chunk:
@@ -78,8 +83,27 @@ class GroupTable(Table):
             explain_unhashable(keys, chunk)
             raise
 
-    def pieces(self, length: int) -> Iterator[Chunk]:
-        return cut(length, self.entries, self.entries.values(), kind=Grouped)
+    def pieces(self, share: float, most: int) -> Iterator[Chunk]:
+        if share >= 1:
+            return cut(most, self.entries, self.entries.values(), kind=Grouped)
+        return self._pieces_by_values(max(1, int(self.value_count() * share)), most)
+
+    def value_count(self) -> int:
+        return sum(map(len, self.entries.values()))
+
+    def _pieces_by_values(self, room: int, most: int) -> Iterator[Chunk]:
+        """Groups can differ wildly in size, so pieces are measured in values, and a large group spans several."""
+        keys, groups, held = list[Any](), list[Any](), 0
+        for key, values in self.entries.items():
+            for start in range(0, len(values) or 1, room):
+                keys.append(key)
+                groups.append(values if len(values) <= room else values[start : start + room])
+                held += len(groups[-1])
+                if held >= room or len(keys) == most:
+                    yield Grouped(keys, groups)
+                    keys, groups, held = [], [], 0
+        if keys:
+            yield Grouped(keys, groups)
 
 
 class CombineTable(Table):

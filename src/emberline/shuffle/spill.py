@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from emberline.storage.memory import MemoryPool
 
 _LEAST_BYTES_PER_ENTRY = 64
+_PIECE_BYTES = 4 << 20
 _WORTH_TRIMMING = 16 << 20
 
 
@@ -118,9 +119,9 @@ class Gauge:
         self._granted += self._memory.acquire_execution(min(self._limit, self.used * 5 // 4) - self._granted)
         return self.used > max(self._granted, self._limit // 4)  # a floor, or a full pool would mean endless spills
 
-    def piece_length(self, entries: int, piece_bytes: int, most: int) -> int:
-        """How many of the structure's entries come to about `piece_bytes`."""
-        return max(1, min(most, entries * piece_bytes // (self.used + 1)))
+    def piece_share(self) -> float:
+        """How much of the structure to copy or encode at a time."""
+        return _PIECE_BYTES / (self.used + 1)
 
     def emptied(self, *, spilled: bool) -> None:
         """The structure's contents have been written out and dropped."""
