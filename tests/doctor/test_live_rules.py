@@ -60,9 +60,7 @@ def read_cache_on_one_executor(sc, folder, is_sick):
 
 
 def name_hosts(sc, folder, is_sick):
-    data = sc.parallelize(range(4), 4)
-    data._dataset.node.source_hosts = [["storage-7.invalid" if is_sick else "localhost"]] * 4
-    data.count()
+    sc.makeRDD([(n, ["storage-7.invalid" if is_sick else "localhost"]) for n in range(4)]).count()
 
 
 def overfill_cache(sc, folder, is_sick):

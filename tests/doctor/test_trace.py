@@ -11,6 +11,7 @@ import emberline
 from emberline.cli import trace as command
 from emberline.insight import load
 from emberline.insight.trace import to_chrome, to_mermaid, to_text, trace_job
+from tests.browser import chromium
 from tests.doctor.live import run_logged
 from tests.doctor.logs import EVERY_LOG, run, sample
 
@@ -120,6 +121,12 @@ def test_users_text_cannot_add_statements_or_escapes():
     trace = awkward_trace()
     assert len(to_mermaid(trace).splitlines()) == 2 + len(trace.lanes) + len(trace.steps) + len(trace.notes)
     assert "\x1b" not in to_text(trace)
+
+
+@pytest.fixture
+def page():
+    with chromium() as browser:
+        yield browser.new_page()
 
 
 @pytest.mark.browser

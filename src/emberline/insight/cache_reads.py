@@ -7,8 +7,10 @@ from who computed a partition last and whether the task read any input bytes.
 from __future__ import annotations
 
 import statistics
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -20,6 +22,7 @@ Outcome = Literal["local", "disk", "remote", "first", "evicted", "never-fitted",
 """A hit, a first computation, or the cause of a recomputation. "missing" is a cause that the log does not give."""
 
 NETWORK_BYTES_PER_S = 100e6  # assumed where a remote read was not timed
+_time_of = attrgetter("time")
 
 
 class CacheRead(Struct, gc=False):
@@ -61,15 +64,11 @@ def cache_reads(app: Application, only: Stage | None = None) -> list[CacheRead]:
     return [] if only else reads
 
 
-def holders_before(history: list[BlockEvent], time: float) -> dict[str, BlockEvent]:
-    latest = {event.executor_id: event for event in history if event.time < time}
-    return {executor_id: event for executor_id, event in latest.items() if event.held}
-
-
 class _Reader:
     def __init__(self, app: Application) -> None:
         self._app = app
         self._computed_by: dict[str, Task] = {}  # the latest task to compute each block
+        self._replayed: dict[str, tuple[int, dict[str, int]]] = {}  # events applied, and the copies then held
 
     def reads_of(self, stage: Stage) -> list[CacheRead]:
         tasks = [task for task in stage.tasks if task.succeeded]
@@ -127,8 +126,7 @@ class _Reader:
     def _copies(self, task: Task, block: str) -> dict[str, int]:
         """The size of each copy that there was when the task began, by executor."""
         if self._app.has_block_updates:
-            holders = holders_before(self._history(block), task.launched)
-            return {executor_id: event.size for executor_id, event in holders.items()}
+            return self._holders_before(block, task.launched)
         earlier = self._computed_by.get(block)
         if earlier is None or self._is_gone(earlier.executor_id, task.launched):
             return {}
@@ -142,11 +140,27 @@ class _Reader:
             if not is_persisted_in(self._app.rdds[rdd_id], self._app.stage_of(earlier)):
                 return "first"
             return "lost" if self._is_gone(earlier.executor_id, task.launched) else "missing"
-        finished = task.finished or task.launched
-        drops = [e for e in self._history(block) if not e.held and earlier.launched <= e.time <= finished]
+        history = self._history(block)
+        start = bisect_left(history, earlier.launched, key=_time_of)
+        end = bisect_right(history, task.finished or task.launched, key=_time_of)
+        drops = [event for event in history[start:end] if not event.held]
         if not drops:
-            return "missing" if holders_before(self._history(block), task.launched) else "never-fitted"
+            return "missing" if self._holders_before(block, task.launched) else "never-fitted"
         return _AFTER_DROP.get(_last_before(drops, task).cause, "first")
+
+    def _holders_before(self, block: str, time: float) -> dict[str, int]:
+        """Tasks come nearly in time order, so each block's history is replayed onwards from the last question."""
+        history = self._history(block)
+        end = bisect_left(history, time, key=_time_of)
+        start, holders = self._replayed.get(block, (0, {}))
+        if start > end:
+            start, holders = 0, {}
+        for event in history[start:end]:
+            holders.pop(event.executor_id, None)
+            if event.held:
+                holders[event.executor_id] = event.size
+        self._replayed[block] = end, holders
+        return holders
 
     def _history(self, block: str) -> list[BlockEvent]:
         return self._app.blocks[block].history if block in self._app.blocks else []

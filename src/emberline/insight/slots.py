@@ -25,6 +25,12 @@ def released(task: Task, app: Application) -> float:
     return task.getting_result or task.finished or app.last_time
 
 
+def wait_settings(app: Application) -> dict[str, str]:
+    """The locality waits that the user set."""
+    keys = (f"spark.locality.wait{level}" for level in ("", ".process", ".node", ".rack"))
+    return {key: app.properties[key] for key in keys if key in app.properties}
+
+
 class _Steps:
     """A count that changes over time."""
 

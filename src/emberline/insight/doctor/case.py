@@ -18,7 +18,7 @@ from emberline.insight.cache_reads import NETWORK_BYTES_PER_S, CacheRead, cache_
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Application, Stage, StageKey, Task
 from emberline.insight.slots import Slots, makespan
-from emberline.insight.wording import one_line
+from emberline.insight.wording import named, one_line
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -49,6 +49,7 @@ class Case:
         self.app = app
         self.slots = Slots(app)
         self.stages = [stage for stage in app.stages.values() if stage.tasks]
+        self._has_one_executor = sum(executor.cores > 0 for executor in app.executors.values()) < 2
         self._waits: dict[StageKey, float] = {}
 
     @cached_property
@@ -67,6 +68,13 @@ class Case:
     @cached_property
     def reads(self) -> list[CacheRead]:
         return cache_reads(self.app)
+
+    @cached_property
+    def hits_by_line(self) -> list[list[tuple[Stage, list[CacheRead]]]]:
+        """Cache hits by stage and RDD, gathered by the line that made the RDD, since a loop makes a new one each turn."""
+        hits = grouped((r for r in self.reads if r.is_hit), lambda r: (r.task.stage_id, r.task.stage_attempt, r.rdd_id))
+        pairs = ((self.app.stage_of(reads[0].task), reads) for reads in hits.values())
+        return list(grouped(pairs, lambda pair: self.app.rdds[pair[1][0].rdd_id].call_site).values())
 
     @cached_property
     def cold(self) -> set[int]:
@@ -126,7 +134,7 @@ class Case:
     def _may_have_waited(self, stage: Stage) -> bool:
         if any(task.placement for task in stage.tasks):
             return any(task.placement and task.placement.waited_s for task in stage.tasks)
-        if stage.failure or self.app.exclusions or len({e.id for e in self.app.executors.values() if e.cores}) < 2:
+        if stage.failure or self.app.exclusions or self._has_one_executor:
             return False
         placed = any(task.locality not in (Locality.PROCESS_LOCAL, Locality.NO_PREF) for task in stage.tasks)
         return placed or stage.key in self._stages_reading_cache
@@ -155,6 +163,9 @@ class Case:
 
     def rdd_name(self, rdd_id: int) -> str:
         return f"RDD {rdd_id} ({one_line(self.app.rdds[rdd_id].name, 60)})"
+
+    def rdd_names(self, rdd_ids: list[int]) -> str:
+        return self.rdd_name(rdd_ids[0]) if len(rdd_ids) == 1 else named("RDD", rdd_ids)
 
     def finding(
         self,

@@ -30,7 +30,7 @@ class Step(Struct):
     def text(self) -> str:
         subject = f"task {self.task_id}" if self.task_id is not None else ""
         subject = subject or (f"stage {self.stage_id}" if self.stage_id is not None else "")
-        return ": ".join(filter(None, (subject, self.detail)))
+        return self.detail if self.detail.startswith(f"{subject},") else ": ".join(filter(None, (subject, self.detail)))
 
 
 class Span(Struct):

@@ -8,7 +8,7 @@ from emberline.events.values import Locality, Placement
 from emberline.insight.cache_reads import CacheRead, cache_reads
 from emberline.insight.errors_in_logs import failure_summary
 from emberline.insight.records import Application, Task
-from emberline.insight.slots import released
+from emberline.insight.slots import released, wait_settings
 from emberline.insight.why.explanation import Explanation, describe_read
 from emberline.insight.wording import counted, duration, listed, named, no_such, size
 
@@ -91,7 +91,7 @@ def _verdict(app: Application, task: Task, placement: Placement) -> str:
         case "wait-expired":
             return (
                 f"The level fell to {task.locality.name} because the locality wait had run out "
-                f"({_wait_settings(app)}), which allowed up to {placement.allowed.name}."
+                f"({_describe_waits(app)}), which allowed up to {placement.allowed.name}."
             )
         case "preferred-unavailable":
             hosts = listed(executor.host for executor in app.executors.values() if executor.cores)
@@ -103,8 +103,8 @@ def _verdict(app: Application, task: Task, placement: Placement) -> str:
             return "A speculative copy runs away from the attempt that it races."
 
 
-def _wait_settings(app: Application) -> str:
-    waits = (f"{key}={value}" for key, value in app.properties.items() if key.startswith("spark.locality.wait"))
+def _describe_waits(app: Application) -> str:
+    waits = (f"{key}={value}" for key, value in wait_settings(app).items())
     return listed(waits) or "spark.locality.wait is 3s by default"
 
 
@@ -128,7 +128,7 @@ def _inferred(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[
             yield f"Executor {hit.holder} was then busy with {named('task', busy)}."
         yield (
             f"Spark lets the level fall, here to {task.locality.name}, "
-            f"once a stage has waited long enough ({_wait_settings(app)})."
+            f"once a stage has waited long enough ({_describe_waits(app)})."
         )
     yield "Spark does not log preferences or waits, so this is inferred from blocks and levels."
 

@@ -95,16 +95,15 @@ def _describe_memory(case: Case) -> str:
 
 
 def cache_concentrated(case: Case) -> Iterator[Finding]:
-    for rdd_id, hits in grouped((read for read in case.reads if read.is_hit), lambda read: read.rdd_id).items():
-        by_stage = grouped(hits, lambda read: case.app.stage_of(read.task).key)
-        crowded = [(case.app.stages[key], reads) for key, reads in by_stage.items()]
-        crowded = [(stage, reads) for stage, reads in crowded if _is_concentrated(case, stage, reads)]
-        waited_s = sum(case.waited_s(stage) for stage, _ in crowded)
+    for hits in case.hits_by_line:
+        crowded = [(stage, reads) for stage, reads in hits if _is_concentrated(case, stage, reads)]
+        waited_s = sum({stage.key: case.waited_s(stage) for stage, _ in crowded}.values())
         remote = {read.task.id: read.seconds for _, reads in crowded for read in reads if read.outcome == "remote"}
         moved_s = case.shared_s(remote)
         if not case.matters(waited_s + moved_s, share=0.03, at_least_s=0.25 if case.app.is_emberline else 0.5):
             continue
         stage, reads = crowded[0]
+        rdd_id = reads[0].rdd_id
         holders = Counter(read.holder or "" for read in reads)
         holder, held = holders.most_common(1)[0]
         empty = [executor for executor in _alive(case, stage) if executor.id not in holders]
@@ -126,7 +125,7 @@ def cache_concentrated(case: Case) -> Iterator[Finding]:
             fix=spread_the_cache(case),
             stages=[stage for stage, _ in crowded],
             executor_ids=[holder],
-            rdd_ids=[rdd_id],
+            rdd_ids=sorted({reads[0].rdd_id for _, reads in crowded}),
             source=case.app.rdds[rdd_id].call_site,
         )
 

@@ -11,6 +11,7 @@ from emberline.insight.cache_reads import CacheRead
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Stage, Task
+from emberline.insight.slots import wait_settings
 from emberline.insight.wording import counted, duration, levels, listed, named, size
 
 _MISS_SHARE = 0.25  # of a stage's reads; a straggler or two that move at the end of a stage are healthy
@@ -20,54 +21,52 @@ _WAIT = "spark.locality.wait"
 
 
 def poor_locality(case: Case) -> Iterator[Finding]:
-    for rdd_id, hits in grouped((read for read in case.reads if read.is_hit), lambda read: read.rdd_id).items():
-        yield from _remote_cache_reads(case, rdd_id, hits)
+    for hits in case.hits_by_line:
+        yield from _remote_cache_reads(case, [pair for pair in hits if any(r.outcome == "remote" for r in pair[1])])
     yield from _remote_input(case)
 
 
-def _remote_cache_reads(case: Case, rdd_id: int, hits: list[CacheRead]) -> Iterator[Finding]:
-    by_stage = grouped(hits, lambda read: case.app.stage_of(read.task).key)
-    remote = [read for read in hits if read.outcome == "remote"]
+def _remote_cache_reads(case: Case, hits: list[tuple[Stage, list[CacheRead]]]) -> Iterator[Finding]:
+    reads = [read for _, stage_reads in hits for read in stage_reads]
+    remote = [read for read in reads if read.outcome == "remote"]
     lost_s = case.shared_s({read.task.id: read.seconds for read in remote})
-    # Spark does not time remote reads, so there their share of a stage that matters has to do.
-    forced_s = sum(case.span_s(case.app.stages[key]) for key, reads in by_stage.items() if _often_forced_away(reads))
     is_costly = len(remote) >= _MIN_MISSES and case.matters(lost_s, share=0.1, at_least_s=0.25)
+    # Small blocks move almost for free, but a cache that is routinely read from afar will hurt once they grow.
+    forced_s = sum(case.span_s(stage) for stage, stage_reads in hits if _often_forced_away(stage_reads))
     if not (is_costly or case.matters(forced_s, share=0.1, at_least_s=0.1)):
         return
-    tasks = [read.task for read in remote]
+    tasks, rdd_ids = [read.task for read in remote], sorted({read.rdd_id for read in remote})
     stages = case.stages_of(tasks)
-    reads = [read for stage in stages for read in by_stage[stage.key]]
     holder, served = Counter(read.holder for read in reads).most_common(1)[0]
     is_on_one = served > 0.75 * len(reads)
-    task_s = statistics.median(task.duration_s for task in tasks)
-    longer_wait = {_WAIT: f"{max(3, round(3 * task_s))}s"}
-    settings: dict[str, str]
-    if is_on_one:
-        fix, settings = spread_the_cache(case), {}
-    elif case.app.is_emberline and any(key.startswith(_WAIT) for key in case.app.properties):
-        fix, settings = f"Unset {_WAIT}*, so that each task waits for as long as moving its block would take.", {}
-    elif case.app.properties.get(_WAIT, "3s") != longer_wait[_WAIT] and not case.app.is_emberline:
-        fix, settings = f"Let tasks wait for their block's executor: set {_WAIT}={longer_wait[_WAIT]}.", longer_wait
-    else:
-        fix, settings = "Give each block a second place to be read in: persist with MEMORY_ONLY_2.", {}
+    fix, settings = (spread_the_cache(case), {}) if is_on_one else _wait_longer(case, tasks)
+    cost = ("" if case.app.is_emberline else "about ") + duration(sum(read.seconds for read in remote))
     yield case.finding(
         "poor-locality",
-        f"{len(remote):,} of {len(reads):,} reads of cached {case.rdd_name(rdd_id)} came from another executor",
+        f"{len(remote):,} of {len(reads):,} reads of cached {case.rdd_names(rdd_ids)} came from another executor",
         lost_s,
         evidence=[
             f"Tasks of {named('stage', (stage.id for stage in stages))} ran {_levels(stages)}.",
-            f"They moved {size(sum(read.bytes for read in remote))}, at a cost of "
-            f"{'' if case.app.is_emberline else 'about '}{duration(sum(read.seconds for read in remote))} of task "
-            "time.",
+            f"They moved {size(sum(read.bytes for read in remote))}, at a cost of {cost} of task time.",
             f"Executor {holder} held the block for {served:,} of the {len(reads):,} reads." if is_on_one else "",
             f"{_WAIT} was {case.app.properties[_WAIT]}." if _WAIT in case.app.properties else "",
         ],
         fix=fix,
         stages=stages,
         tasks=tasks,
-        rdd_ids=[rdd_id],
+        rdd_ids=rdd_ids,
         settings=settings,
     )
+
+
+def _wait_longer(case: Case, tasks: list[Task]) -> tuple[str, dict[str, str]]:
+    waits = wait_settings(case.app)
+    longer = f"{max(3, round(3 * statistics.median(task.duration_s for task in tasks)))}s"
+    if case.app.is_emberline and waits:
+        return f"Unset {listed(waits)}, so that each task waits for as long as moving its block would take.", {}
+    if not case.app.is_emberline and waits.get(_WAIT, "3s") != longer:
+        return f"Let tasks wait for their block's executor: set {_WAIT}={longer}.", {_WAIT: longer}
+    return "Give each block a second place to be read in: persist with MEMORY_ONLY_2.", {}
 
 
 def spread_the_cache(case: Case) -> str:
@@ -140,7 +139,7 @@ def locality_wait(case: Case) -> Iterator[Finding]:
     worst = stages[0]
     idle_s = sum((end - start) * slots for start, end, slots in case.slots.idle_while_pending(worst))
     task_s = statistics.median(task.duration_s for task in worst.tasks)
-    waits = {key: value for key, value in case.app.properties.items() if key.startswith(_WAIT) and "legacy" not in key}
+    waits = wait_settings(case.app)
     waited = [task for task in worst.tasks if task.placement and task.placement.waited_s]
     declined = sum(task.placement.offers_declined for task in waited if task.placement)
     settings = dict.fromkeys([_WAIT, *waits], "0s")
