@@ -178,6 +178,16 @@ def test_helpers_are_inlined_and_keep_their_frames():
     assert frames == [("/app/job.py", 7, "<lambda>"), ("/app/job.py", 5, "outer"), ("/app/job.py", 3, "inner")]
 
 
+def test_a_helper_inside_a_comprehension_keeps_its_frame():
+    names, options = load("h = lambda x: 1 / x\nf = lambda x: [[h(j) for j in k] for k in [[x]]]")
+    tracebacks = []
+    for inline in False, True:
+        with pytest.raises(ZeroDivisionError) as caught:
+            list(stream([Map(names["f"])], [0], options._replace(inline=inline)))
+        tracebacks.append([(frame.lineno, frame.name) for frame in user_frames(caught.tb)])
+    assert tracebacks[0] == tracebacks[1]
+
+
 def test_a_helper_may_be_replaced_between_records():
     names, options = module(HELPERS)
     records = stream([Map(names["f"])], [2, 2, 2], options)

@@ -177,6 +177,13 @@ def test_large_records_come_a_few_at_a_time(options, clock, make):
     assert max(sizes_at_pauses([Map(make)], range(100), options)) <= 8
 
 
+def test_weighing_a_record_cannot_fail_the_task(options):
+    class Lazy:
+        nbytes = property(lambda self: 1 / 0)
+
+    assert sum(map(len, chunks([Map(lambda i: Lazy())], range(3), options))) == 3
+
+
 def test_slow_records_shrink_the_pieces(options, clock):
     def work(number):
         clock[0] += 0.01 * (number >= 5000)

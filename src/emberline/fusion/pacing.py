@@ -69,8 +69,15 @@ def chunks_of(source: Iterable[Any]) -> Iterable[Chunk] | None:
     return (source,) if type(source) in (list, tuple, range, Rows) else None  # type: ignore[return-value]
 
 
-def weigh(value: Any, depth: int = 3) -> int:
+def weigh(value: Any) -> int:
     """A quick, rough size in bytes."""
+    try:
+        return _weigh(value, 3)
+    except Exception:  # From a record's own `__sizeof__` or `nbytes`, which the user's job never asked for.
+        return 64
+
+
+def _weigh(value: Any, depth: int) -> int:
     kind = type(value)
     if kind is int or kind is float:
         return 32
@@ -85,7 +92,7 @@ def weigh(value: Any, depth: int = 3) -> int:
         if not kind.__dictoffset__ or isinstance(value, type):
             return size
         value = vars(value).values()
-    sample = [weigh(part, depth - 1) for part in islice(value, _SAMPLED_PARTS)]
+    sample = [_weigh(part, depth - 1) for part in islice(value, _SAMPLED_PARTS)]
     return size + (sum(sample) * len(value) // len(sample) if sample else 0)
 
 
