@@ -110,4 +110,5 @@ class Recovery:
     def _suspects_host(self, reader: Stage, host: str) -> bool:
         """A host has a writer per core. Finding a bad disk one writer at a time would use up the reader's attempts."""
         failed_before = any(attempt < reader.next_attempt - 1 for attempt in reader.failed_attempts)
-        return failed_before or host not in self._executors.hosts or self._context.settings[UNREGISTER_OUTPUT_ON_HOST]
+        is_gone = host not in self._executors.hosts
+        return failed_before or is_gone or reader.barrier or self._context.settings[UNREGISTER_OUTPUT_ON_HOST]

@@ -13,8 +13,6 @@ from emberline.simulation.faults import strike
 from emberline.simulation.scenario import STORM_S, JobPlan, Rates, random_scenario
 
 _PATIENCE_S = 300.0  # of simulated time; a healthy run takes a few seconds
-# Damage done in the storm is found only when something reads it, and finding it may cost a job.
-_TRIES_AFTER_HEALING = 3
 
 
 class SimulationError(EmberlineError):
@@ -69,7 +67,8 @@ def _settle(cluster: FakeCluster) -> None:
 
 
 def _demand_success(cluster: FakeCluster, plan: JobPlan) -> None:
-    for _ in range(_TRIES_AFTER_HEALING):
+    """A damaged disk is found only when it is read, and a stage that cannot be retried fails its job in finding it."""
+    for _ in range(2 + len(cluster.hosts)):
         cluster.after(0, partial(cluster.submit, plan))
         cluster.run(lambda: False, 0.001)
         _settle(cluster)
