@@ -5,6 +5,8 @@ import os
 import pytest
 
 from emberline.errors import InputError, JobFailedError, OutputExistsError, SettingError, UnsupportedError
+from emberline.sql import Row
+from emberline.statcounter import StatCounter
 from tests.formats.both_ways import IO, NEW_IN, NEW_OUT, OLD
 from tests.formats.reading import write_tree
 
@@ -138,6 +140,11 @@ def test_records_that_are_not_pairs_are_shown(ctx, tmp_path):
         ctx.parallelize(["ab"]).saveAsHadoopFile(tmp_path / "out", OLD + "TextOutputFormat")
 
 
-def test_groups_survive_a_pickle_file(ctx, tmp_path):
-    ctx.parallelize([(1, 2), (1, 3)], 1).groupByKey().saveAsPickleFile(tmp_path / "out")
-    assert ctx.pickleFile(tmp_path / "out").mapValues(list).collect() == [(1, [2, 3])]
+def test_pickle_files_name_our_classes_as_pyspark_does(ctx, tmp_path):
+    groups = ctx.parallelize([(1, 2), (1, 3)], 1).groupByKey()
+    groups.map(lambda pair: (pair[1], Row(a=1), StatCounter(pair[1]))).saveAsPickleFile(tmp_path / "first")
+    ctx.pickleFile(tmp_path / "first").saveAsPickleFile(tmp_path / "again")
+    for folder in (tmp_path / "first", tmp_path / "again"):
+        assert b"emberline" not in (folder / "part-00000").read_bytes()
+        ((group, row, stats),) = ctx.pickleFile(folder).collect()
+        assert (list(group), row.a, stats.mean()) == ([2, 3], 1, 2.5)

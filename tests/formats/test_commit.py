@@ -114,6 +114,12 @@ def test_a_task_that_cannot_see_the_drivers_folder_says_so(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+def test_an_output_below_a_file_is_refused_before_the_job(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(OutputError, match="file/out: Not a directory"):
+        Output(tmp_path / "file" / "out", Settings()).staged().__enter__()
+
+
 def test_overwriting_replaces_parts_and_drops_their_stale_checksums(tmp_path):
     save(tmp_path / "out", b"old", b"older")
     (tmp_path / "out" / ".part-0.crc").touch()

@@ -84,6 +84,11 @@ def test_spellings_of_a_local_path(path):
     assert absolute(path) == "/a/b"
 
 
+def test_spellings_of_a_remote_path():
+    assert absolute("s3a://bucket/a//b/") == "s3a://bucket/a/b"
+    assert absolute("hdfs:/a") == absolute("hdfs:///a") == "hdfs:///a"
+
+
 def test_paths_that_are_not_paths():
     with pytest.raises(TypeError, match="commas"):
         path_text(["a", "b"])

@@ -64,6 +64,7 @@ def test_offsets_count_bytes_with_the_mark_and_the_endings(tmp_path):
         ("a\x0bb\x0cc\x85d\u2028e\x00f\n".encode(), ["a\x0bb\x0cc\x85d\u2028e\x00f"]),
         (b"caf\xe9\n\xed\xa0\x80\n", ["caf\ufffd", "\ufffd"]),
         (b"one\n\0two\nthree\n", ["one", "\0two", "three"]),
+        (b"abcd\0\nefgh\0\n", ["abcd\0", "efgh\0"]),
         (b"\n", [""]),
     ],
 )

@@ -144,6 +144,6 @@ class Output:
 def _nearest_folder(path: str, settings: Settings) -> str:
     """Where to stage: on the output's file system, without creating parents that a failure would leave behind."""
     folder = os.path.dirname(path) if settings[VALIDATE_OUTPUT] else path
-    while not os.path.isdir(folder):
+    while not os.path.exists(folder):
         folder = os.path.dirname(folder)
     return folder

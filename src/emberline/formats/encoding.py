@@ -113,8 +113,13 @@ def _unmarked_wide(sample: bytes) -> str | None:
         except UnicodeError:
             continue
         mostly_ascii = 3 * len(text.encode("ascii", "ignore")) > 2 * len(text)
-        # In UTF-8 with a stray NUL, the other line endings are not next to one.
-        owns_the_endings = 2 * text.count("\n") > sample.count(b"\n")
+        owns_the_endings = 2 * text.count("\n") > sample.count(b"\n") and not _reads_as_utf8(sample)
         if "\0" not in text and (mostly_ascii or owns_the_endings):
             return name
     return None
+
+
+def _reads_as_utf8(sample: bytes) -> bool:
+    """NULs aside, because fixed-width exports pad their lines with them."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
+    return re.search(r"[\x01-\x08\x0e-\x1a\ufffd]", text) is None

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 if TYPE_CHECKING:
     from emberline.config.setting import Settings
 
-_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_REMOTE = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
 
 
 class Entry(NamedTuple):
@@ -122,8 +122,9 @@ def absolute(path: object, folder: str = "") -> str:
     text = path_text(path)
     if text[:6].lower() == "file:/":
         return os.path.normpath("/" + text[5:].removeprefix("//localhost/").lstrip("/"))
-    if _SCHEME.match(text):
-        return text.rstrip("/")
+    if remote := _REMOTE.fullmatch(text):
+        scheme, host, rest = remote.groups("")
+        return "/".join([f"{scheme}://{host}", *filter(None, rest.split("/"))])
     return "/" + os.path.abspath(os.path.join(folder, text)).lstrip("/")
 
 
@@ -136,7 +137,7 @@ def working_folder() -> str:
 
 
 def join(folder: str, name: str) -> str:
-    return f"{folder.removesuffix('/')}/{name}"
+    return "/" + name if folder == "/" else f"{folder}/{name}"
 
 
 def uri(path: str) -> str:

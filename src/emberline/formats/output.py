@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from emberline.errors import Py4JJavaError
 from emberline.formats.filesystem import FileSystem
@@ -14,17 +14,23 @@ class OutputError(Py4JJavaError):
     """An output could not be written."""
 
 
-@contextmanager
-def writing(destination: str) -> Iterator[None]:
+class writing:
     """Turns the file system's errors into ones that name what the user asked for, not a temporary file."""
-    try:
-        yield
-    except OSError as error:
+
+    def __init__(self, destination: str) -> None:
+        self._destination = destination
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, OSError):
+            return
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             cause = f"the disk is full ({error.strerror}). Free some space, or write to another disk"
         else:
             cause = error.strerror or str(error)
-        raise OutputError(f"Cannot write {destination}: {cause}.") from error
+        raise OutputError(f"Cannot write {self._destination}: {cause}.") from error
 
 
 def write_file(fs: FileSystem, path: str, pieces: Iterable[bytes], destination: str) -> int:

@@ -12,10 +12,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
+import cloudpickle
+
 from emberline.formats.blocks import Cursor, FormatError
 from emberline.formats.input import InputFile
 from emberline.formats.sequence import Layout, encode_pairs, read_raw_pairs
 from emberline.formats.writables import BYTES, NULL
+from emberline.records.groups import ResultIterable
 
 T = TypeVar("T")
 
@@ -28,7 +31,7 @@ _NOT_PICKLES = "was not written by saveAsPickleFile. Read other SequenceFiles wi
 
 _SPARK_MODULES = {
     "cloudpickle.cloudpickle": "pyspark.cloudpickle.cloudpickle",
-    "emberline.api.result_iterable": "pyspark.resultiterable",
+    "emberline.records.groups": "pyspark.resultiterable",
     "emberline.api.row": "pyspark.sql.types",
     "emberline.api.stat_counter": "pyspark.statcounter",
 }
@@ -72,13 +75,15 @@ def _java_arrays(data: bytes) -> Iterator[bytes]:
 
 
 def _dump(batch: list[Any]) -> bytes:
-    import cloudpickle
-
     data: bytes = cloudpickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
-    if any(module.encode() in data for module in _SPARK_MODULES):
-        # Protocol 3 has no frames and spells out each global in one opcode, so names can be changed in place.
-        return _with_spark_names(cloudpickle.dumps(batch, 3))
-    return data
+    if b"cloudpickle." not in data and b"emberline." not in data:
+        return data
+    if ResultIterable.__module__.encode() in data:
+        batch = pickle.loads(data)  # a group that was spilled to disk comes back as an ordinary one
+    # Protocol 3 has no frames and spells out each global in one opcode, so names can be changed in place.
+    buffer = io.BytesIO()
+    _Pickler(buffer, 3).dump(batch)
+    return _with_spark_names(buffer.getvalue())
 
 
 def _with_spark_names(data: bytes) -> bytes:
@@ -93,9 +98,26 @@ def _with_spark_names(data: bytes) -> bytes:
     return b"".join([*pieces, data[copied:]])
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, ResultIterable):
+            return ResultIterable, (list(value),)  # PySpark's is not a list, and cannot be appended to
+        return super().reducer_override(value)
+
+
+class _LoadedGroup(ResultIterable[Any]):
+    """PySpark pickles a group as its attributes."""
+
+    __slots__ = ()
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.extend(attributes["data"])
+
+
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return super().find_class(_OUR_MODULES.get(module, module), name)
+        found = super().find_class(_OUR_MODULES.get(module, module), name)
+        return _LoadedGroup if found is ResultIterable else found
 
 
 def _load(data: bytes) -> list[Any]:

@@ -112,7 +112,10 @@ def _as_os_error() -> Iterator[None]:
 
 
 def _entry(path: str, info: dict[str, Any]) -> Entry:
-    return Entry(path, info["size"] or 0, info["type"] == "directory")
+    is_folder = info["type"] == "directory"
+    if info["size"] is None and not is_folder:
+        raise OSError("its server does not say how long it is")
+    return Entry(path, info["size"] or 0, is_folder)
 
 
 def _connect(path: str) -> Any:
