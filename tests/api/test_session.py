@@ -7,6 +7,7 @@ import pytest
 from emberline import BasicProfiler, InheritableThread, SparkConf, SparkContext, TaskContext, inheritable_thread_target
 from emberline.errors import AnalysisException, SparkNoSuchElementException, UnsupportedError
 from emberline.sql import Row, SparkSession, SQLContext
+from emberline.testing import utils
 from tests.cli.running import python
 
 
@@ -71,6 +72,24 @@ class TestSession:
         hadoop.unset("textinputformat.record.delimiter")
         assert spark.sparkContext.textFile(str(tmp_path / "a")).collect() == ["1|2"]
 
+    def test_what_libraries_ask_of_the_scala_context(self, spark):
+        sc = spark.sparkContext
+        scala = sc._jsc.sc()
+        assert scala.maxNumConcurrentTasks(scala.resourceProfileManager().resourceProfileFromId(0)) == 2
+        assert (scala.isStopped(), scala.conf().get("spark.app.name")) == (False, "session")
+        kept = sc.range(3).map(str).cache()
+        sc._jsc.getPersistentRDDs()[kept.id()].unpersist()
+        assert (kept.is_cached, sc._jsc.getPersistentRDDs()) == (False, {})
+
+    def test_stop_iteration_on_the_driver_is_an_error_too(self, spark):
+        def stop(a, b):
+            raise StopIteration
+
+        pairs = spark.sparkContext.parallelize([(1, 1), (1, 1)], 2)
+        for action in (pairs.reduce, pairs.reduceByKeyLocally):
+            with pytest.raises(RuntimeError, match="StopIteration"):
+                action(stop)
+
     def test_log4j_loggers_are_python_loggers(self, spark, caplog):
         log4j = spark._jvm.org.apache.log4j
         logger = log4j.LogManager.getLogger("my.job")
@@ -131,3 +150,20 @@ def test_profiles_add_up_over_tasks(tmp_path, capsys):
     assert "(heavy)" in printed
     profile = pstats.Stats(*map(str, tmp_path.glob("rdd_*.pstats"))).get_stats_profile()
     assert profile.func_profiles["heavy"].ncalls == "100"
+
+
+class TestReusedCase(utils.ReusedPySparkTestCase):
+    @classmethod
+    def master(cls):
+        return "local[1]"
+
+    def test_it_has_the_context_it_asked_for(self):
+        with utils.QuietTest(self.sc):
+            assert not logging.getLogger("emberline.cluster").isEnabledFor(logging.ERROR)
+        assert (self.sc.master, self.sc.range(3).sum()) == ("local[1]", 3)
+
+
+class TestFreshCase(utils.PySparkTestCase):
+    def test_it_has_a_context(self):
+        assert self.sc is SparkContext.getOrCreate()
+        assert self.sc.appName == "TestFreshCase"

@@ -240,6 +240,10 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         raise _only_on_the_driver()
 
     @property
+    def _temp_dir(self) -> str:
+        return self._driver.scratch_dir
+
+    @property
     def _jsc(self) -> JavaContext | None:
         """None once stopped, which is how libraries tell."""
         return None if self._stopped else JavaContext(self)

@@ -44,6 +44,7 @@ class ContextBase:
         self._new_rdd_id: Callable[[], int] = count().__next__
         self._shuffle_ids = count()
         self._thread_state = threading.local()
+        self._persisted: weakref.WeakValueDictionary[int, Dataset] = weakref.WeakValueDictionary()
         self._unpersisters: dict[int, weakref.finalize[Any, Any]] = {}
 
     @property
@@ -114,6 +115,7 @@ class ContextBase:
 
     def _persist(self, dataset: Dataset, level: Level | None) -> None:
         dataset.persist(level)
+        self._persisted[dataset.id] = dataset
         if level is not None and dataset.id not in self._unpersisters:
             self._unpersisters[dataset.id] = self._when_dropped(dataset, partial(self._drop_blocks, dataset.id, False))
 

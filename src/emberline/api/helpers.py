@@ -25,7 +25,7 @@ class VersionUtils:
 def fail_on_stopiteration(f: Callable[P, R]) -> Callable[P, R]:
     """Wrap `f` so that a StopIteration from it is an error, and cannot quietly end the loop that called it."""
 
-    @functools.wraps(f)
+    @functools.wraps(f, updated=())
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return f(*args, **kwargs)

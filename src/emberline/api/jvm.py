@@ -10,6 +10,7 @@ from emberline.errors.scope import UnsupportedAttributeError, outside_core
 
 if TYPE_CHECKING:
     from emberline.api.context import SparkContext
+    from emberline.api.rdd import RDD
 
 __all__ = ["Gateway", "JavaContext", "Jvm", "set_log_level"]
 
@@ -85,6 +86,11 @@ class JavaContext(_JavaObject):
 
     def applicationId(self) -> str:
         return self._context.applicationId
+
+    def getPersistentRDDs(self) -> dict[int, RDD[Any]]:
+        """The RDDs that are marked to be kept, by id. This is how programs unpersist everything."""
+        datasets = list(self._context._persisted.values())
+        return {dataset.id: self._context._rdd(dataset) for dataset in datasets if dataset.level is not None}
 
     def isStopped(self) -> bool:
         return self._context._jsc is None

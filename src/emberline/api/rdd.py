@@ -42,6 +42,17 @@ class RDD(Joins[T_co], Sorting[T_co], Sampling[T_co], Statistics[T_co], Storage[
         """The profile given to `withResources`, or None."""
         return self._resource_profile
 
+    @property
+    def has_resource_profile(self) -> bool:
+        return self._resource_profile is not None
+
+    def _reserialize(self, serializer: object = None) -> Self:
+        """Programs call this to make `zip` work in PySpark, whose two sides must be batched alike. Here it does."""
+        return self
+
+    def _is_barrier(self) -> bool:
+        return self._dataset.node.barrier
+
     def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> NoReturn:
         """DataFrames are not part of Spark Core."""
         raise outside_core("RDD.toDF")

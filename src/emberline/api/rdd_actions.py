@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
+from emberline.api.helpers import fail_on_stopiteration
 from emberline.api.rdd_base import T_co
 from emberline.api.rdd_transformations import Transformations
 from emberline.lineage.flow import Consume
@@ -56,7 +57,7 @@ class Actions(Transformations[T_co]):
 
     def reduce(self, f: Callable[[T_co, T_co], Any]) -> T_co:
         """Combine the records with an associative, commutative function."""
-        result: T_co = functools.reduce(f, _some(self._summaries(summaries.reduce, f)))
+        result: T_co = _combine(f, _some(self._summaries(summaries.reduce, f)))
         return result
 
     def fold(self, zeroValue: U, op: Callable[[Any, Any], Any]) -> U:
@@ -65,11 +66,11 @@ class Actions(Transformations[T_co]):
 
     def aggregate(self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]) -> U:
         """Fold each partition with `seqOp`, then fold the results with `combOp`. Both may work in place."""
-        return functools.reduce(combOp, self._summaries(summaries.fold, zeroValue, seqOp), copier(zeroValue)())
+        return _combine(combOp, self._summaries(summaries.fold, zeroValue, seqOp), copier(zeroValue)())
 
     def treeReduce(self, f: Callable[[T_co, T_co], Any], depth: int = 2) -> T_co:
         """As `reduce`, with partial results combined in the executors, in up to `depth` rounds."""
-        result: T_co = functools.reduce(f, _some(_up_a_tree(self._consumed(summaries.reduce, f), f, depth)))
+        result: T_co = _combine(f, _some(_up_a_tree(self._consumed(summaries.reduce, f), f, depth)))
         return result
 
     def treeAggregate(
@@ -77,7 +78,7 @@ class Actions(Transformations[T_co]):
     ) -> U:
         """As `aggregate`, with partial results combined in the executors, in up to `depth` rounds."""
         partials = _up_a_tree(self._consumed(summaries.fold, zeroValue, seqOp), combOp, depth)
-        result: U = functools.reduce(combOp, partials or [zeroValue])
+        result: U = _combine(combOp, partials or [zeroValue])
         return result
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
@@ -129,6 +130,10 @@ class Actions(Transformations[T_co]):
     def isEmpty(self) -> bool:
         """Whether there are no records."""
         return not self.take(1)
+
+
+def _combine(function: Callable[[Any, Any], U], partials: Iterable[U], *start: U) -> U:
+    return functools.reduce(fail_on_stopiteration(function), partials, *start)
 
 
 def _some(partials: list[Any]) -> list[Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from emberline.api.helpers import fail_on_stopiteration
 from emberline.api.partitioner import Partitioner, partition_count
 from emberline.api.rdd_actions import Actions
 from emberline.api.rdd_base import T_co
@@ -128,9 +129,10 @@ class ByKey(Actions[T_co]):
     def reduceByKeyLocally(self: ByKey[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
         """As `reduceByKey`, but with no shuffle: the partitions' results are merged into a dict on the driver."""
         merged: dict[K, V] = {}
+        merge = fail_on_stopiteration(func)
         for table in self._summaries(summaries.reduce_by_key, func):
             for key, value in table.items():
-                merged[key] = func(merged[key], value) if key in merged else value
+                merged[key] = merge(merged[key], value) if key in merged else value
         return merged
 
     def lookup(self: ByKey[tuple[K, V]], key: K) -> list[V]:

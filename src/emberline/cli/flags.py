@@ -35,6 +35,7 @@ FLAGS = {
     "--archives": Flag("A,B#NAME", "spark.archives", "Archives to unpack for SparkFiles.get."),
     "--num-executors": Flag("N", "spark.executor.instances", "With --executor-cores, how many cores to take on Ray."),
     "--executor-cores": Flag("N", "spark.executor.cores", "See --num-executors."),
+    "--total-executor-cores": Flag("N", "spark.cores.max", "The most cores to take on Ray."),
     "--executor-memory": Flag("SIZE", "spark.executor.memory", "Memory for each executor, such as 2g."),
     "--debug": Flag("", "spark.emberline.debug", "Run tasks in this process, where breakpoint() works."),
     "--trace": Flag("", "spark.emberline.trace", "Afterwards, print each job's path through the engine."),
@@ -49,7 +50,7 @@ _IGNORED = (
     *_IGNORED_SWITCHES,
     *("--deploy-mode", "--class", "--jars", "--packages", "--exclude-packages", "--repositories", "--queue"),
     *("--driver-memory", "--driver-cores", "--driver-java-options", "--driver-library-path", "--driver-class-path"),
-    *("--total-executor-cores", "--proxy-user", "--principal", "--keytab"),
+    *("--proxy-user", "--principal", "--keytab"),
 )
 
 _PROPERTY = r"((?:\\.|[^\s=:\\])*)\s*[=:]?\s*(.*)"
@@ -151,4 +152,4 @@ def _unescape(text: str) -> str:
 
 def describe() -> str:
     """The flags, for `--help`."""
-    return "\n".join(f"  {f'{name} {flag.value}':<26}{flag.help}" for name, flag in FLAGS.items())
+    return "\n".join(f"  {f'{name} {flag.value}':<27}{flag.help}" for name, flag in FLAGS.items())
