@@ -29,7 +29,9 @@ def listen(host: str, port: int, token: str | None, *, token_option: str) -> soc
                 f"A UI on {host!r} could be reached from other machines, so it needs a token. "
                 f"Set {token_option} to a secret, or listen on 127.0.0.1."
             )
-        return _first_free(family, address, port)
+        listener = _first_free(family, address, port)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms for an ACK
+        return listener
     except OSError as error:
         raise SettingError(
             f"The UI cannot listen on {host!r}, port {port}: {error.strerror}. "

@@ -133,7 +133,7 @@ def _chrome_trace(catalog: Catalog, request: Request) -> Response:
 def _thread_dump(catalog: Catalog, request: Request) -> Response:
     executor_id = request.path_params["executor"]
     with catalog.reading(LIVE_KEY) as run:
-        executor = found_or_404(run.app.executors.get(executor_id), f"executor {executor_id}")
+        found_or_404(executor_id == "driver" or executor_id in run.app.executors, f"executor {executor_id}")
     if not (run.controls and run.can_dump_threads):
         raise HTTPException(403, "Thread dumps are off: spark.ui.threadDumpsEnabled is false.")
     try:  # outside the lock, since a stopped executor keeps this waiting
@@ -141,7 +141,7 @@ def _thread_dump(catalog: Catalog, request: Request) -> Response:
     except (OSError, LookupError, EmberlineError) as error:
         dump = f"The executor gave no thread dump: {error}"
     with catalog.reading(LIVE_KEY) as run:
-        return render(request, "threads", _frame(run, "Executors") | {"executor": executor, "dump": dump})
+        return render(request, "threads", _frame(run, "Executors") | {"executor_id": executor_id, "dump": dump})
 
 
 def _cancel(catalog: Catalog, request: Request) -> Response:

@@ -48,6 +48,14 @@ class StageGraph:
             if parent_id in self.cards
         ]
 
+    @staticmethod
+    def label(rdd: Rdd) -> str:
+        """The name that the user gave it, or else the operations that made it."""
+        if rdd.level and not rdd.name.endswith("RDD"):
+            return rdd.name
+        steps = dict.fromkeys(site.partition(" ")[0] for _, site in rdd.steps)
+        return " → ".join(steps) or rdd.scope or rdd.name
+
     def _card(self, app: Application, job: Job, stage: Stage, column: int, y: int) -> Card:
         rdds = [app.rdds[rdd_id] for rdd_id in stage.rdd_ids if rdd_id in app.rdds]
         worth_showing = sorted(rdds, key=lambda rdd: (rdd.level is None, -rdd.id))[:_MOST_RDDS]

@@ -12,7 +12,7 @@ from starlette.requests import Request
 
 from emberline.config.parsers import choice, integer
 from emberline.events.values import Locality
-from emberline.insight.records import Metrics, Stage, Task
+from emberline.insight.records import NO_METRICS, Metrics, Stage, Task
 from emberline.insight.summaries import ExecutorShare, executor_order, executor_shares, quantiles
 from emberline.insight.why import explain_stage, explain_task
 from emberline.ui.catalog import Run
@@ -122,7 +122,7 @@ def task(request: Request, run: Run) -> Context:
     return {
         "task": task,
         "why": explain_task(run.app, task_id),
-        "measures": _present(_MEASURES, task.metrics),
+        "measures": _MEASURES[:1] if task.metrics is NO_METRICS else _MEASURES,
         "time_parts": _time_parts([task], task.metrics),
     }
 

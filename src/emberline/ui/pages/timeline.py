@@ -167,7 +167,7 @@ def _kind(task: Task) -> str:
 def _released(span: Span) -> float:
     """Spark logs a task's end once its result is in, a little after the slot has gone to the next."""
     if not isinstance(span.record, Task):
-        return span.end
+        return span.end - 1e-5  # one stage may start in the very microsecond that the last one ends
     return span.record.getting_result or span.end - min(span.record.scheduler_delay_s, (span.end - span.start) / 2)
 
 

@@ -1,0 +1,116 @@
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
+from emberline.events import types
+from emberline.events.bus import EventBus
+from emberline.ui.buffer import EventBuffer
+from emberline.ui.live import start_ui
+from tests.ui.scripts import Script
+from tests.ui.servers import client_of, live
+
+API = "/api/v1/applications/app-1"
+
+
+def start(**settings):
+    return start_ui(Settings({f"spark.ui.{key}": value for key, value in settings.items()}), EventBus(), None)
+
+
+def test_it_can_be_switched_off():
+    assert start(enabled="false") is None
+
+
+def test_an_unopened_ui_imports_nothing_heavy():
+    program = (
+        "import sys; from emberline.ui.live import *; "
+        "start_ui(Settings({'spark.ui.port': '0'}), EventBus(), None).stop(); "
+        "print(*{'asyncio', 'starlette', 'uvicorn', 'jinja2', 'emberline.insight'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
+
+
+def test_it_takes_a_later_port_when_its_own_is_busy():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        ui = start(port=str(port))
+        ui.stop()
+    assert urlsplit(ui.url).hostname == "127.0.0.1"
+    assert 0 < urlsplit(ui.url).port - port <= 16
+
+
+@pytest.mark.parametrize("opened", [False, True])
+def test_stopping_frees_the_port(opened):
+    ui = start(port="0")
+    with client_of(ui.url) as client:
+        assert not opened or client.get("/jobs").status_code == 200
+        ui.stop()
+    ui.stop()
+    socket.create_server(("127.0.0.1", urlsplit(ui.url).port)).close()
+
+
+@pytest.mark.parametrize("setting", [{"port": "70000"}, {"retainedJobs": "0"}, {"killEnabled": "maybe"}])
+def test_bad_settings_are_refused_at_the_start(setting):
+    with pytest.raises(SettingError, match=next(iter(setting))):
+        start(**setting)
+
+
+def test_the_buffer_stays_flat_over_ten_thousand_jobs():
+    script, buffer, lengths = Script(), EventBuffer(retained_jobs=1000, retained_tasks=100_000), []
+    for job_id in range(10_000):
+        script.job(job_id)
+        script.block(f"broadcast_{job_id}")
+        script.block(f"broadcast_{job_id}", memory=0, cause="removed")
+    for event in script.events:
+        buffer.append(event)
+        lengths.append(len(buffer))
+    assert max(lengths) <= max(lengths[: len(lengths) // 4]) * 1.01 < len(lengths) / 5
+
+
+def test_a_late_visitor_sees_the_recent_jobs_and_the_present_state():
+    script = Script().job(0, cached=True, rdd_name="lookup")
+    script.block("rdd_0_0")
+    script.block("rdd_0_1", "2")
+    script.block("rdd_0_1", "2", memory=0, cause="evicted")
+    script.begin(1, script.stage(1))
+    for job_id in range(2, 1000):
+        script.job(job_id)
+    with live(script, {"spark.ui.retainedJobs": "3"}) as client:
+        assert [job["jobId"] for job in client.get(f"{API}/jobs").json()] == [999, 998, 997, 1]
+        [rdd] = client.get(f"{API}/storage/rdd").json()
+        assert (rdd["name"], rdd["numCachedPartitions"]) == ("lookup", 1)
+        assert len(client.get(f"{API}/executors").json()) == 2
+        assert "no longer kept" in client.get("/jobs").text
+
+
+def test_progress_adds_up_after_a_large_stage_loses_its_first_tasks():
+    with live(Script().job(0, tasks=5000), {"spark.ui.retainedTasks": "100"}) as client:
+        stage = client.get(f"{API}/stages/0/0").json()
+        assert (stage["numCompleteTasks"], stage["numCompletedIndices"], len(stage["tasks"])) == (5000, 5000, 100)
+        assert "5,000 / 5,000" in client.get("/jobs").text
+
+
+def test_a_poll_is_empty_until_something_happens():
+    script = Script().job(0)
+    with live(script) as client:
+        version = client.get("/executors").text.split('data-version="')[1].split('"')[0]
+        assert client.get("/executors", headers={"Emberline-Version": version}).status_code == 204
+        client.bus.publish(types.ExecutorAdded(script.now, "3", "newcomer", 1))
+        assert "newcomer" in client.get("/executors", headers={"Emberline-Version": version}).text
+
+
+def test_a_running_stage_says_why_its_other_tasks_wait():
+    script = Script()
+    stage = script.stage(0, tasks=4)
+    script.begin(0, stage)
+    script.launch(stage, 1)
+    with live(script) as client:
+        client.controls.pending_reason.side_effect = lambda _, partition: "No core is free." if partition != 1 else None
+        page = client.get("/stages/0").text
+        assert "Partitions 0, 2, 3" in page
+        assert "No core is free." in page
+        assert "It is not waiting." in client.get("/stages/0?partition=1").text
