@@ -1,6 +1,7 @@
 """The doctor on logs of real Spark."""
 
 import json
+import re
 
 import msgspec
 import pytest
@@ -16,6 +17,8 @@ from tests.doctor.logs import SAMPLES, TRUTH, recorded, run, sample
 RECORDED = {
     "healthy-pagerank": set(),
     "healthy-sort": set(),
+    "healthy-mixed": set(),
+    "healthy-sql": set(),
     "uncached-reuse": {"uncached-reuse"},
     "uncached-reuse-shuffled": {"uncached-reuse"},
     "spill": {"spill"},
@@ -112,6 +115,15 @@ def test_a_run_can_be_diagnosed_at_any_moment(log):
         store.feed(line)
         found |= set(findings(store.app))
     assert found == TRUTH[log.name]
+
+
+def test_advice_on_settings_is_priced_by_a_replay():
+    finding = findings(load(recorded("locality-wait")))["locality-wait"]
+    after_s, before_s = map(
+        float, re.search(r"predicts ([\d.]+) s in place of ([\d.]+) s", finding.prediction).groups()
+    )
+    assert finding.settings == {"spark.locality.wait": "0s"}
+    assert finding.seconds_lost / 2 < before_s - after_s <= finding.seconds_lost  # the moves are not free
 
 
 def test_json_output():

@@ -33,6 +33,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
 def listed(items: Iterable[object], limit: int = 5) -> str:
     """`a, b and c`, or `a, b and 7 more`. Repeats are dropped."""
     names = [str(item) for item in dict.fromkeys(items)]

@@ -71,7 +71,7 @@ class Case:
 
     @cached_property
     def hits_by_line(self) -> list[list[tuple[Stage, list[CacheRead]]]]:
-        """Cache hits by stage and RDD, gathered by the line that made the RDD, since a loop makes a new one each turn."""
+        """Cache hits by stage and RDD, gathered by the RDD's line, since a loop makes a new RDD each turn."""
         hits = grouped((r for r in self.reads if r.is_hit), lambda r: (r.task.stage_id, r.task.stage_attempt, r.rdd_id))
         pairs = ((self.app.stage_of(reads[0].task), reads) for reads in hits.values())
         return list(grouped(pairs, lambda pair: self.app.rdds[pair[1][0].rdd_id].call_site).values())

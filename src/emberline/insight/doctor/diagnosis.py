@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from emberline.insight.doctor.case import Case
+from emberline.insight.doctor.pricing import price_advice
 from emberline.insight.doctor.report import Finding, Report
 from emberline.insight.doctor.rules import balance, caching, failures, locality, reuse, sizes
 from emberline.insight.records import Application
@@ -32,6 +33,7 @@ def diagnose(app: Application) -> Report:
     case = Case(app)
     findings = [finding for rule in _RULES.values() for finding in rule(case)]
     findings.sort(key=lambda finding: -finding.seconds_lost)
+    price_advice(app, findings)
     return Report(
         findings=findings,
         blind_spots=[one_line(line) for line in _blind_spots(case)],

@@ -21,7 +21,7 @@ class Finding(Struct, kw_only=True):
     task_ids: tuple[int, ...] = ()  # the worst few
     executor_ids: tuple[str, ...] = ()
     rdd_ids: tuple[int, ...] = ()
-    settings: dict[str, str] = {}  # the fix, where it is a change of settings
+    settings: dict[str, str] = {}  # the fix, where it is a change of settings; an empty value unsets its key
     prediction: str | None = None  # what a replay under those settings gave
 
     @property

@@ -7,7 +7,7 @@ import re
 from emberline.insight.cache_reads import cache_reads
 from emberline.insight.records import Application, BlockEvent
 from emberline.insight.why.explanation import Explanation, describe_read
-from emberline.insight.wording import counted, duration, listed, named, size
+from emberline.insight.wording import counted, duration, listed, named, size, times
 
 _MAX_LINES = 60
 _NO_UPDATES = "The log has no block updates; spark.eventLog.logBlockUpdates.enabled=true records them."
@@ -34,7 +34,7 @@ def explain_block(app: Application, name: str) -> Explanation:
         half = _MAX_LINES // 2
         lines[half:-half] = [f"({counted(len(lines) - 2 * half, 'event')} left out.)"]
     if again := [read.seconds for read in reads if read.is_recomputation]:
-        lines.append(f"It was recomputed {counted(len(again), 'time')}, for {duration(sum(again))} in all.")
+        lines.append(f"It was recomputed {times(len(again))}, for {duration(sum(again))} in all.")
     if block and block.holders:
         lines.append(f"At the end of the log it is on {named('executor', block.holders)}.")
     else:

@@ -10,11 +10,12 @@ from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.errors_in_logs import failure_summary, user_frame
 from emberline.insight.records import Executor, Job, Task
-from emberline.insight.wording import counted, duration, listed, named, one_line
+from emberline.insight.wording import counted, duration, listed, named, one_line, times
 
 _CANCELLED = re.compile(r"(?:\[\w+\] )?(?:Job|Stage)\b[^:\n]{0,40}\bcancelled")
+_PREAMBLE = re.compile(r"^Job aborted due to stage failure.*?: ")
 _PLANNED_REMOVAL = re.compile(r"(?i)killed by driver|idle|decommission|scale.?down|stopped by|application (end|stop)")
-_OUT_OF_MEMORY = re.compile(r"(?i)OutOfMemory|MemoryError|out of memory|OOM\b|OOMKilled|memory limits|code:? 52\b")
+_OUT_OF_MEMORY = re.compile(r"(?i)OutOfMemory|MemoryError|out of memory|\bOOM\b|OOMKilled|memory limits|code:? 52\b")
 _KILLED = re.compile(r"(?i)code:? 137|SIGKILL|signal 9")
 _TITLE_CHARS = 100
 _MORE_MEMORY = "Raise spark.executor.memory, or use more partitions so that each task holds less at once."
@@ -26,13 +27,14 @@ def job_failed(case: Case) -> Iterator[Finding]:
         first, error = jobs[0], jobs[0].error or "The log gives no reason."
         attempts = _fatal_attempts(case, first)
         last = attempts[-1] if attempts else None
-        cause = failure_summary(last.reason) if last and last.reason else error.partition("\n")[0]
+        cause = failure_summary(last.reason) if last and last.reason else _PREAMBLE.sub("", error).partition("\n")[0]
         frame = user_frame(last.reason) if last and isinstance(last.reason, ExceptionFailure) else None
         evidence = [cause if len(cause) > _TITLE_CHARS else ""]
         if last:
             where = named("executor", (task.executor_id for task in attempts))
-            times = counted(len(attempts), "time")
-            evidence.append(f"Partition {last.partition} of stage {last.stage_id} failed {times}, on {where}.")
+            evidence.append(
+                f"Partition {last.partition} of stage {last.stage_id} failed {times(len(attempts))}, on {where}."
+            )
         evidence.append(f"The action was {first.name}.")
         stages = case.stages_of(attempts) or [case.app.stages[key] for key in first.ran_stages[-1:]]
         finding = case.finding(

@@ -63,10 +63,15 @@ def _wait_longer(case: Case, tasks: list[Task]) -> tuple[str, dict[str, str]]:
     waits = wait_settings(case.app)
     longer = f"{max(3, round(3 * statistics.median(task.duration_s for task in tasks)))}s"
     if case.app.is_emberline and waits:
-        return f"Unset {listed(waits)}, so that each task waits for as long as moving its block would take.", {}
+        return _unset(waits)
     if not case.app.is_emberline and waits.get(_WAIT, "3s") != longer:
         return f"Let tasks wait for their block's executor: set {_WAIT}={longer}.", {_WAIT: longer}
     return "Give each block a second place to be read in: persist with MEMORY_ONLY_2.", {}
+
+
+def _unset(waits: dict[str, str]) -> tuple[str, dict[str, str]]:
+    fix = f"Unset {listed(waits)}. A task then waits for exactly as long as that is cheaper than moving its data."
+    return fix, dict.fromkeys(waits, "")
 
 
 def spread_the_cache(case: Case) -> str:
@@ -145,7 +150,7 @@ def locality_wait(case: Case) -> Iterator[Finding]:
     settings = dict.fromkeys([_WAIT, *waits], "0s")
     fix = f"Set {listed(f'{key}=0s' for key in settings)}, so that a free core takes the next task at once."
     if case.app.is_emberline and waits:
-        fix = f"Unset {listed(waits)}. A task then waits only while that is cheaper than moving its data."
+        fix, settings = _unset(waits)
     default = "The wait was cost-based." if case.app.is_emberline else f"{_WAIT} was at its default, 3s per level."
     yield case.finding(
         "locality-wait",

@@ -1,0 +1,28 @@
+"""Prices advice by replaying the run under the settings advised."""
+
+from __future__ import annotations
+
+import contextlib
+
+from emberline.errors import EmberlineError
+from emberline.insight.doctor.report import Finding
+from emberline.insight.records import Application
+
+_MAX_REPLAYED_TASKS = 100_000  # over all replays, so that pricing never dominates the doctor's own time
+
+
+def price_advice(app: Application, findings: list[Finding]) -> None:
+    """Give a prediction to each finding whose fix a replay can model, the costliest first."""
+    advised = [finding for finding in findings if finding.settings]
+    if not advised:
+        return
+    from emberline.insight.whatif import WhatIf, can_model
+
+    replays = _MAX_REPLAYED_TASKS // max(1, len(app.tasks)) - 1  # one goes on the unchanged run
+    priced = [finding for finding in advised if all(map(can_model, finding.settings))][: max(0, replays)]
+    if not priced:
+        return
+    with contextlib.suppress(EmberlineError):  # a log that cannot be replayed can still be diagnosed
+        what_if = WhatIf(app)
+        for finding in priced:
+            finding.prediction = what_if.predict(finding.settings).sentence()
