@@ -13,6 +13,8 @@ from typing import Any
 
 import cloudpickle
 
+from emberline.errors import TaskAbortError
+
 # `from random import random` is a method of a hidden generator. Copied by value, it would start every task from the
 # same state; so these travel by name, and mean the executor's own generator.
 _GLOBAL_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
@@ -48,6 +50,8 @@ def capture(value: object) -> tuple[bytes, list[object]]:
     pickler = _Pickler(file)
     try:
         pickler.dump(value)
+    except TaskAbortError:  # such as a destroyed broadcast, which says all there is to say
+        raise
     except Exception as error:
         from emberline.lineage.unpicklable import explain
 

@@ -23,11 +23,15 @@ _SEPARATOR = "\0"
 _MAX_DEPTH = 8
 
 
+class UnpicklableRecordError(TaskAbortError, pickle.PicklingError):
+    """In a task it fails the job at once; on the driver it is the PicklingError that PySpark raises."""
+
+
 def dumps(chunk: Chunk) -> bytes:
     try:
         data: bytes = cloudpickle.dumps(_pack(chunk, 0), pickle.HIGHEST_PROTOCOL)
     except (pickle.PicklingError, TypeError) as error:
-        raise TaskAbortError(
+        raise UnpicklableRecordError(
             f"A record cannot be pickled: {error}. Records travel between processes, so turn generators and views "
             "into lists, and keep files, locks and connections out of them."
         ) from error
