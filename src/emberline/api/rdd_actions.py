@@ -66,7 +66,9 @@ class Actions(Transformations[T_co]):
 
     def aggregate(self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]) -> U:
         """Fold each partition with `seqOp`, then fold the results with `combOp`. Both may work in place."""
-        return _combine(combOp, self._summaries(summaries.fold, zeroValue, seqOp), copier(zeroValue)())
+        zero: U = copier(zeroValue)()
+        partials: list[U] = self._summaries(summaries.fold, zeroValue, seqOp)
+        return _combine(combOp, [zero, *partials])
 
     def treeReduce(self, f: Callable[[T_co, T_co], Any], depth: int = 2) -> T_co:
         """As `reduce`, with partial results combined in the executors, in up to `depth` rounds."""
@@ -132,8 +134,8 @@ class Actions(Transformations[T_co]):
         return not self.take(1)
 
 
-def _combine(function: Callable[[Any, Any], U], partials: Iterable[U], *start: U) -> U:
-    return functools.reduce(fail_on_stopiteration(function), partials, *start)
+def _combine(function: Callable[[Any, Any], U], partials: list[U]) -> U:
+    return functools.reduce(fail_on_stopiteration(function), partials)
 
 
 def _some(partials: list[Any]) -> list[Any]:

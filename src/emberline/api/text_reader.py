@@ -73,7 +73,7 @@ class DataFrameReader(Partial):
         lines = Lines(self._options.get("linesep", "").encode() or None)
         reader = partial(text.read_whole_text, encoding) if whole else partial(text.read_lines, lines, encoding)
         sc = self._context
-        partitions = _pack(entries, sc.defaultParallelism, whole)
+        partitions = _pack([entry for entry in entries if entry.size], sc.defaultParallelism, whole)
         rdd = sc._rdd(FileDataset(sc._new_rdd_id(), call_site(), reader, partitions, sc._file_settings()))
         return DataFrame(rdd.values() if whole else rdd)
 
@@ -124,6 +124,6 @@ def _pack(entries: Sequence[Entry], cores: int, whole: bool) -> Partitions:
 
 
 def _cut(entry: Entry, limit: int, whole: bool) -> Iterator[Split]:
-    step = limit if is_splittable(entry.path) and not whole else max(entry.size, 1)
+    step = limit if is_splittable(entry.path) and not whole else entry.size
     for start in range(0, entry.size, step):
         yield Split(entry.path, start, min(start + step, entry.size), entry.size)

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from emberline.config.cluster import EXECUTOR_ENV_PREFIX
+from emberline.config.files import HADOOP
 from emberline.config.setting import DECLARED, Setting, Settings
 
 log = logging.getLogger("emberline.config")
@@ -50,7 +51,7 @@ def check_settings(settings: Settings) -> None:
 
 def likely_meant(key: str, known: Iterable[str]) -> str | None:
     """The known key that `key` is a slip of the fingers away from, if there is one."""
-    if key.startswith(EXECUTOR_ENV_PREFIX):
+    if key.startswith((EXECUTOR_ENV_PREFIX, HADOOP)):  # any name may follow these
         return None
     distances = ((_slips(key.lower(), other.lower(), _MAX_SLIPS), other) for other in known)
     distance, nearest = min(distances, default=(_MAX_SLIPS + 1, None))

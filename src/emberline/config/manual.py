@@ -17,7 +17,7 @@ Give a setting with `SparkConf().set(KEY, VALUE)`, `SparkSession.builder.config(
 
 - A value that cannot be used is refused by name when the context starts.
 - A key within two typing slips of one below gives a warning, as does any unknown `spark.emberline.*` key.
-- Spark's other keys are accepted and have no effect.
+- Spark's other keys, and Hadoop's, are accepted and have no effect.
 - Sizes are written like `64k`, `512m` or `2g`, and durations like `100ms`, `3s` or `2min`.
 - A default shown as a bare number is in seconds if it is a duration, and in bytes if it is a size.
 

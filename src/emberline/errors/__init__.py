@@ -1,5 +1,6 @@
 """Exceptions: Emberline's own, and PySpark's under their usual names."""
 
+from emberline.errors.arguments import IllegalArgumentException, NumberFormatException
 from emberline.errors.engine import (
     DamagedDataError,
     EmberlineError,
@@ -19,8 +20,6 @@ from emberline.errors.pyspark import (
     ArithmeticException,
     ArrayIndexOutOfBoundsException,
     DateTimeException,
-    IllegalArgumentException,
-    NumberFormatException,
     ParseException,
     PickleException,
     PySparkAssertionError,

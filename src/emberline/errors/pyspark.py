@@ -7,8 +7,6 @@ from enum import Enum
 from pickle import PicklingError
 from typing import Any
 
-from emberline.errors.engine import Py4JJavaError
-
 
 class PySparkException(Exception):
     """An error with a message and, optionally, the name of its condition (`errorClass`)."""
@@ -120,13 +118,6 @@ class ArrayIndexOutOfBoundsException(PySparkException): ...
 
 
 class DateTimeException(PySparkException): ...
-
-
-class IllegalArgumentException(PySparkException, Py4JJavaError):
-    """PySpark raises this once a SparkSession exists, and a Py4JJavaError before, so it is both."""
-
-
-class NumberFormatException(IllegalArgumentException): ...
 
 
 class ParseException(AnalysisException): ...
