@@ -19,6 +19,7 @@ class RddInfo(Struct, frozen=True):
     level: Level | None
     parent_ids: tuple[int, ...]
     call_site: CallSite
+    steps: tuple[tuple[int, CallSite], ...] = ()
 
 
 class StageInfo(Struct, frozen=True):

@@ -45,3 +45,4 @@ class RddNode(Struct, eq=False):
     checkpointed: bool = False  # the source is a reliable checkpoint
     determinism: Determinism = Determinism.DETERMINATE
     barrier: bool = False
+    steps: tuple[tuple[int, CallSite], ...] = ()  # the user's steps fused into it: a serial number and a site each

@@ -224,4 +224,4 @@ def reach(start: Stage, neighbours: Callable[[Stage], Iterable[Stage]]) -> Itera
 
 def _describe(rdd: RddNode) -> RddInfo:
     parent_ids = tuple([dependency.parent.id for dependency in rdd.dependencies])
-    return RddInfo(rdd.id, rdd.name, rdd.num_partitions, rdd.level, parent_ids, rdd.call_site)
+    return RddInfo(rdd.id, rdd.name, rdd.num_partitions, rdd.level, parent_ids, rdd.call_site, rdd.steps)
