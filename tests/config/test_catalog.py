@@ -8,6 +8,8 @@ from emberline.config.manual import page
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
 
+CONSTANT = r"(?s)\x01\x00.(spark(?:\.\w+)+)(?![\w.])"  # a string in a class file: tag, length, text
+
 
 def test_a_bad_value_is_refused_by_name():
     with pytest.raises(SettingError, match=r"spark\.speculation cannot be 'yes'"):
@@ -40,9 +42,7 @@ def test_no_key_of_real_spark_is_taken_for_a_slip(spark_home):
         for jar in map(zipfile.ZipFile, (spark_home / "jars").glob(f"spark-{part}_*.jar")):
             for name in jar.namelist():
                 if "/config/" in name or "/Config" in name or "SQLConf" in name:
-                    real.update(
-                        re.findall(r"(?<![\w./])spark(?:\.\w+)+(?=[\x00-\x0c])", jar.read(name).decode("latin1"))
-                    )
+                    real.update(re.findall(CONSTANT, jar.read(name).decode("latin1")))
     assert len(real) > 500
     known = all_settings()
     assert [key for key in sorted(real - known.keys()) if likely_meant(key, known)] == []

@@ -19,6 +19,9 @@ OWN_PREFIX = "spark.emberline."
 _MACHINERY = frozenset({"__init__", "catalog", "manual", "parsers", "setting"})
 _MAX_SLIPS = 2
 
+# Keys of real Spark that Emberline has no use for, and that are spelled almost like one it reads.
+_LOOKALIKES = frozenset({"spark.driver.port"})
+
 
 def topics() -> list[str]:
     """The names of the modules that declare settings."""
@@ -51,7 +54,7 @@ def check_settings(settings: Settings) -> None:
 
 def likely_meant(key: str, known: Iterable[str]) -> str | None:
     """The known key that `key` is a slip of the fingers away from, if there is one."""
-    if key.startswith((EXECUTOR_ENV_PREFIX, HADOOP)):  # any name may follow these
+    if key in _LOOKALIKES or key.startswith((EXECUTOR_ENV_PREFIX, HADOOP)):  # any name may follow these prefixes
         return None
     distances = ((_slips(key.lower(), other.lower(), _MAX_SLIPS), other) for other in known)
     distance, nearest = min(distances, default=(_MAX_SLIPS + 1, None))
