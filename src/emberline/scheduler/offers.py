@@ -114,6 +114,8 @@ class Offers:
                 break
             if task := self._take(task_set, pending, executor, level):
                 matches.append((task, executor, level))
+            elif level is Locality.ANY and task_set.exclusions is None and pending is task_set.pending:
+                break  # every other executor would get the same answer
         return matches
 
     def _take(self, task_set: TaskSet, pending: Pending, executor: Executor, level: Locality) -> Task | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -78,7 +79,7 @@ class Executor:
         cluster, self._work = self._cluster, work
         duration_s = cluster.random.uniform(0.05, 0.4) * (10 if cluster.happens(cluster.rates.straggler) else 1)
         # Inputs are read early and the outcome is known late, which leaves faults a window in between.
-        cluster.after(duration_s * 0.3, lambda: self._is_running(work.task.id) and self._read(work, duration_s * 0.7))
+        self._later(duration_s * 0.3, work, lambda: self._read(work, duration_s * 0.7))
 
     def obey(self, command: commands.Command) -> None:
         if not self.alive or self.stopped:
@@ -111,6 +112,9 @@ class Executor:
     def _is_running(self, task_id: int) -> bool:
         return self.alive and not self.stopped and self._work is not None and self._work.task.id == task_id
 
+    def _later(self, delay_s: float, work: Work, step: Callable[[], None]) -> None:
+        self._cluster.after(delay_s, lambda: step() if self._is_running(work.task.id) else None)
+
     def _awaits(self, answer: commands.AnswerCommit | commands.AnswerBarrier) -> bool:
         return self._is_running(answer.task_id) and self._awaiting is type(answer)
 
@@ -120,7 +124,7 @@ class Executor:
         except _Unreadable as error:
             self._fail(error.failure)
         else:
-            self._cluster.after(remaining_s, lambda: self._is_running(work.task.id) and self._computed(work))
+            self._later(remaining_s, work, lambda: self._computed(work))
 
     def _computed(self, work: Work) -> None:
         if self._cluster.happens(self._cluster.rates.exception):

@@ -62,7 +62,7 @@ class BlockCosts:
         """Record the cost of each block that this task computed, and return its outermost reads."""
         computed = sorted((read for read in reads if not read.is_hit), key=lambda read: read.rdd_id)
         inner: dict[str, list[CacheRead]] = {read.block: [] for read in computed}
-        outermost = []
+        outermost: list[CacheRead] = []
         for read in reads:
             around = (c for c in computed if c.rdd_id > read.rdd_id and read.rdd_id in self._ancestors_of(c.rdd_id))
             outer = next(around, None)

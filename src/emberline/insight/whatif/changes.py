@@ -126,11 +126,12 @@ def _at_peak(app: Application) -> list[Executor]:
 
 
 def _cache_bytes(app: Application, executor: Executor, before: Settings, after: Settings, share: float) -> float:
-    """Emberline logs an executor's whole memory, and Spark the part that may hold blocks."""
+    """The log gives the pool that may hold blocks. By default, Emberline's executors share a host's memory."""
     if not executor.max_memory_bytes:
         return float("inf")
     if app.is_emberline:
-        return (after[EXECUTOR_MEMORY] or executor.max_memory_bytes * share) * after[MEMORY_FRACTION]
+        recorded = executor.max_memory_bytes / (before[MEMORY_FRACTION] or 1)
+        return (after[EXECUTOR_MEMORY] or recorded * share) * after[MEMORY_FRACTION]
 
     def pool(settings: Settings) -> float:
         return max(1.0, ((settings[EXECUTOR_MEMORY] or 1024**3) - _SPARK_RESERVED_BYTES) * settings[MEMORY_FRACTION])

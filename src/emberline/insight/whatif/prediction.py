@@ -72,6 +72,8 @@ class WhatIf:
             yield f"The time of {counted(failed, 'failed task')} is added to their retries; failures are not replayed."
         if any(executor.removed is not None for executor in app.executors.values()):
             yield "Executors were removed. The replay takes the largest set that there was, and removes none."
+        if any(len(burst.jobs) > 1 for burst in self._recording.bursts):
+            yield "Jobs overlapped. Which waited for which is inferred from times, pools, groups and call sites."
         if blocks.by_name and not blocks.timed_a_move:
             yield "No cached block was read remotely in this run, so a move is priced at an assumed 100 MB/s."
         if any(block.level.replication > 1 for block in blocks.by_name.values()):

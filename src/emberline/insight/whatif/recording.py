@@ -20,6 +20,9 @@ from emberline.insight.whatif.blocks import BlockCosts
 _SKEWED = 1.5  # a task with this many times the median's data is slow anywhere
 
 
+Thread = tuple[str, str]
+
+
 class TaskCost(Struct):
     work_s: float  # in its slot, apart from getting cached blocks
     copy_s: float  # the same for a speculative copy
@@ -68,20 +71,28 @@ class Recording:
             if tasks := [task for attempt in app.attempts(stage_id) for task in attempt.tasks]:
                 self._ends[stage_id] = max(task.finished or app.last_time for task in tasks)
                 self.stages[stage_id] = self._stage(stage_id, tasks)
+        self.measured_s = 0.0
         self.bursts = [self._burst(jobs) for jobs in self._overlapping()]
-        self.measured_s = sum(burst.end - burst.start for burst in self.bursts)
 
     def _end(self, job: Job) -> float:
         return max(job.submitted, job.completed or self._app.last_time)
 
     def _overlapping(self) -> list[list[Job]]:
+        """Also adds up `measured_s`."""
         bursts: list[list[Job]] = []
-        busy_until = 0.0
+        threads: set[Thread] = set()  # of the latest burst
+        last: Job | None = None  # to end, of the jobs so far
         for job in sorted(self._app.jobs.values(), key=lambda job: job.submitted):
-            if not bursts or job.submitted >= busy_until:
+            busy_until = self._end(last) if last else job.submitted
+            # One of several threads that goes on alone had no reason to wait for the others.
+            goes_on = last is not None and len(threads) > 1 and _thread(job) == _thread(last)
+            if job.submitted >= busy_until and not goes_on:
                 bursts.append([])
+                threads.clear()
             bursts[-1].append(job)
-            busy_until = max(busy_until, self._end(job))
+            threads.add(_thread(job))
+            self.measured_s += max(0.0, self._end(job) - max(busy_until, job.submitted))
+            last = job if self._end(job) >= busy_until else last
         return bursts
 
     def _burst(self, jobs: list[Job]) -> Burst:
@@ -144,6 +155,11 @@ class Recording:
         ready = max([asked, *(self._ends[parent] for parent in parent_ids)])
         queued = bisect_right(self._releases, first.launched) > bisect_right(self._releases, submitted)
         return max(0.0, (submitted if queued else first.launched) - ready)
+
+
+def _thread(job: Job) -> Thread:
+    """Logs do not name a job's thread. Its pool or group is the best sign of it, and failing those its call site."""
+    return (job.pool, job.group or "") if job.group or job.pool != "default" else ("", job.name)
 
 
 def _origin(task: Task) -> str:
