@@ -3,6 +3,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 from operator import add
 
 import pytest
@@ -127,6 +129,25 @@ def test_a_stopped_agent_is_replaced_though_its_executors_run(sc, events):
     assert sorted(pairs(sc).reduceByKey(add).collect()) == SUMS
     wait_until(lambda: len(events(ExecutorRemoved)) >= 2)
     assert agent not in on_every_executor(sc, os.getppid)
+
+
+def test_a_suspended_driver_blames_nobody():
+    program = """
+import os, signal, time
+from emberline import SparkConf, SparkContext
+
+def suspend_driver(pid):
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(3)
+    os.kill(pid, signal.SIGCONT)
+
+with SparkContext("local-cluster[2,1,256]", conf=SparkConf().set("spark.network.timeout", "2s")) as sc:
+    pids = sc.range(2, numSlices=2).barrier().mapPartitions(lambda _: [os.getpid()])
+    before = set(pids.collect())
+    sc.parallelize([os.getpid()], 1).foreach(suspend_driver)
+    assert set(pids.collect()) == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_an_executor_that_holds_the_gil_is_not_lost(sc, events):

@@ -69,6 +69,31 @@ def _default_sigint():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def test_a_driver_killed_while_its_agent_starts_leaves_nothing(tmp_path):
+    slow_python = tmp_path / "python"
+    slow_python.write_text(
+        f'#!/bin/sh\nuntil [ -e "{tmp_path}/go" ]; do sleep 0.01; done\nexec "{sys.executable}" "$@"\n'
+    )
+    slow_python.chmod(0o755)
+    program = """
+import os, signal
+from emberline import SparkContext
+from emberline.cluster.spawn import AgentProcess
+begin = AgentProcess.begin
+AgentProcess.begin = lambda *arguments: (begin(*arguments), os.kill(os.getpid(), signal.SIGKILL))
+SparkContext("local")
+"""
+    scratch = tmp_path / "scratch"
+    environment = os.environ | {"PYSPARK_PYTHON": str(slow_python), "SPARK_LOCAL_DIRS": str(scratch)}
+    with subprocess.Popen([sys.executable, "-c", program], env=environment, stderr=subprocess.PIPE) as driver:
+        driver.wait()
+        left = list(scratch.iterdir())
+        (tmp_path / "go").touch()
+        assert driver.stderr.read() == b""  # which ends when the agent does
+    assert left
+    assert not list(scratch.iterdir())
+
+
 def test_stop_fails_running_jobs_and_gives_everything_back(tmp_path):
     threads, descriptors = set(threading.enumerate()), psutil.Process().num_fds()
     gate = Gate(tmp_path)

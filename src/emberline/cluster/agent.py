@@ -39,7 +39,6 @@ from emberline.executor.main import Executor, ExecutorSpec
 from emberline.executor.slots import ProcessSlot
 
 _LAUNCHER_GRACE_S = 0.5
-_RESPAWN_PAUSE_S = 0.1
 _LONGEST_SLEEP_S = 60.0
 _PRELOADED = (  # what plans refer to, and nothing above imports
     *(f"lineage.{name}" for name in ("pipeline", "collections", "combinations", "shuffled")),
@@ -150,7 +149,8 @@ class Agent(HostAgent):
                 continue
             os.close(self._children.pop(pid).tether)
             if child.executor_id is None:
-                time.sleep(_RESPAWN_PAUSE_S)
+                if os.WIFEXITED(status):  # another would fail the same way, and leave its clients waiting
+                    raise SystemExit(f"The file server of {self.spec.host} {describe_exit(status)}.")
                 self._fork(None, self._serve_files)  # the socket has stayed open, so clients only wait
             else:
                 reason = describe_exit(status) + _memory_hint(status, usage.ru_maxrss, child.memory_kills)
@@ -203,9 +203,11 @@ def main() -> NoReturn:
     try:
         _serve(spec, lifeline, parent)
     except BaseException:
-        sys.excepthook(*sys.exc_info())
-        _leave(spec, lifeline, parent, 1)
-    _leave(spec, lifeline, parent, 0)
+        if not _readable(lifeline, 0):  # else the application ended while this was starting
+            sys.excepthook(*sys.exc_info())
+        _leave(spec, 1, launcher_gone=_readable(lifeline, 0))
+    grace_s = _LAUNCHER_GRACE_S if spec.driver_folder else 0  # a dying driver's descriptors close in any order
+    _leave(spec, 0, launcher_gone=os.getppid() != parent or _readable(lifeline, grace_s))
 
 
 def _serve(spec: AgentSpec, lifeline: socket.socket, parent: int) -> None:
@@ -222,10 +224,10 @@ def _serve(spec: AgentSpec, lifeline: socket.socket, parent: int) -> None:
         agent.end_children()
 
 
-def _leave(spec: AgentSpec, lifeline: socket.socket, parent: int, code: int) -> NoReturn:
+def _leave(spec: AgentSpec, code: int, *, launcher_gone: bool) -> NoReturn:
     """If the launcher has gone, nobody else is left to remove the driver's folder, or what tasks have started."""
     machine.remove_tree(spec.folder)
-    if spec.driver_folder and (os.getppid() != parent or (not code and _readable(lifeline, _LAUNCHER_GRACE_S))):
+    if spec.driver_folder and launcher_gone:
         machine.remove_tree(spec.driver_folder)
         if os.getpgrp() == os.getpid():
             os.killpg(0, signal.SIGKILL)
