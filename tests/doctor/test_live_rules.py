@@ -153,3 +153,12 @@ def test_the_sick_job_is_found_at_its_line(finding_id, tmp_path):
 @pytest.mark.parametrize("finding_id", FINDING_IDS)
 def test_its_healthy_twin_is_not(finding_id, tmp_path):
     assert finding_id not in diagnose_run(finding_id, tmp_path, is_sick=False)
+
+
+def test_a_loop_that_makes_new_steps_on_one_line_reuses_nothing(tmp_path):
+    def program(sc):
+        source = sc.parallelize(range(100), 2)
+        for _ in range(3):
+            source.mapPartitions(work(0.4)).count()
+
+    assert "uncached-reuse" not in {finding.id for finding in diagnose(run_logged(tmp_path, program)).findings}

@@ -199,7 +199,7 @@ def _stage_info(stage: types.StageInfo) -> Json:
 
 
 def _rdd_info(rdd: types.RddInfo) -> Json:
-    return {
+    info = {
         "RDD ID": rdd.id,
         "Name": redact_urls(rdd.name),
         "Scope": json.dumps({"id": str(rdd.id), "name": rdd.call_site.method}, separators=(",", ":")),
@@ -211,6 +211,7 @@ def _rdd_info(rdd: types.RddInfo) -> Json:
         "Memory Size": 0,
         "Disk Size": 0,
     }
+    return info | {EXTRA: {"steps": [[serial, str(site)] for serial, site in rdd.steps]}} if rdd.steps else info
 
 
 def _stage_of(task: types.TaskInfo) -> Json:
