@@ -23,7 +23,7 @@ def browser():
 def page(browser):
     """A page that may raise no script error, break no security policy and fetch nothing from elsewhere."""
     page, faults = browser.new_page(color_scheme="light"), []
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: line.type == "error" and "net::" not in line.text and faults.append(line.text))
     page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
@@ -58,7 +58,7 @@ def tour(page):
     page.click('#jobs a[href$="/jobs/1"]')
     sees(page, "#graph .rdd.cached", "cached")
     sees(page, "#trace tbody", "launch")
-    page.locator("#graph .stage > a").last.click(position={"x": 30, "y": 15})
+    page.locator("#graph .stage > a:not(.rdd)").last.click(position={"x": 30, "y": 15})
     sees(page, "#locality", "PROCESS_LOCAL")
     sees(page, "#quantiles", "Median")
     explained(page, "#timeline a[data-why]", "Why it ran there")
@@ -146,7 +146,7 @@ def test_a_job_appears_explains_its_waiting_tasks_and_is_cancelled(page, sc):
     threading.Thread(target=run_for_ever, daemon=True).start()
     sees(page, "#jobs", "Running")
     page.goto(f"{sc.uiWebUrl}/stages/0")
-    sees(page, "#pending", "Partitions 2, 3, 4, 5")
+    sees(page, "#pending", "executors are busy")
     page.click("#summary >> text=job 0")
     page.once("dialog", lambda dialog: dialog.accept())
     page.click("text=Cancel job")

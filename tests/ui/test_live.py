@@ -1,6 +1,8 @@
+import re
 import socket
 import subprocess
 import sys
+import time
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,6 +15,7 @@ from emberline.ui.buffer import EventBuffer
 from emberline.ui.live import start_ui
 from tests.ui.scripts import Script
 from tests.ui.servers import client_of, live
+from tests.waiting import wait_until
 
 API = "/api/v1/applications/app-1"
 
@@ -101,6 +104,21 @@ def test_a_poll_is_empty_until_something_happens():
         assert client.get("/executors", headers={"Emberline-Version": version}).status_code == 204
         client.bus.publish(types.ExecutorAdded(script.now, "3", "newcomer", 1))
         assert "newcomer" in client.get("/executors", headers={"Emberline-Version": version}).text
+
+
+def test_the_timeline_of_a_running_task_grows_with_no_new_event():
+    script = Script()
+    script.now = time.time() - 1
+    stage = script.stage(0)
+    script.begin(0, stage)
+    script.launch(stage, 0)
+    with live(script) as client:
+
+        def drawn_s():
+            return float(re.search(r'data-length="([^"]+)"', client.get("/stages/0").text)[1])
+
+        first = drawn_s()
+        assert wait_until(lambda: drawn_s() > first)
 
 
 def test_a_running_stage_says_why_its_other_tasks_wait():

@@ -41,7 +41,7 @@ class Run:
         self.can_cancel = self.can_dump_threads = False
         self.version = 0  # differs whenever `app` does
         self.lagging = False  # set when `remembered` answers from an older version
-        self._memo: dict[Hashable, tuple[int, float, Any]] = {}
+        self._memo: dict[Hashable, tuple[str, float, Any]] = {}
 
     @property
     def now(self) -> float:
@@ -50,17 +50,23 @@ class Run:
             return time.time()
         return self.app.ended or self.app.last_time
 
+    @property
+    def stamp(self) -> str:
+        """Differs whenever a page would: after an event, and each second while a job runs."""
+        is_ticking = any(job.completed is None for job in self.app.jobs.values())
+        return f"{self.version}.{int(self.now) if is_ticking else 0}"
+
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A costly figure. While the run changes it may lag, so that watching a job does not slow it down."""
-        began = time.monotonic()
+        stamp, began = self.stamp, time.monotonic()
         found = self._memo.pop(key, None)
-        if found is None or (found[0] != self.version and began >= found[1]):
+        if found is None or (found[0] != stamp and began >= found[1]):
             result = compute()
-            found = self.version, began + (time.monotonic() - began) / _WORK_SHARE, result
+            found = stamp, began + (time.monotonic() - began) / _WORK_SHARE, result
         self._memo[key] = found
         if len(self._memo) > _REMEMBERED:
             del self._memo[next(iter(self._memo))]
-        self.lagging |= found[0] != self.version
+        self.lagging |= found[0] != stamp
         value: T = found[2]
         return value
 

@@ -75,7 +75,7 @@ def _page_routes(catalog: Catalog, prefix: str) -> list[BaseRoute]:
 def _page(catalog: Catalog, menu: str, template: str, view: View, request: Request) -> Response:
     """A page that polls sends the version it has, and gets an empty answer until there is something new."""
     with _reading(catalog, request) as run:
-        version = _version(run)
+        version = run.stamp
         if request.headers.get(_VERSION_HEADER) == version:
             return Response(status_code=204)
         run.lagging = False
@@ -88,11 +88,6 @@ def _page(catalog: Catalog, menu: str, template: str, view: View, request: Reque
 
 def _reading(catalog: Catalog, request: Request) -> AbstractContextManager[Run]:
     return catalog.reading(request.path_params.get("key", LIVE_KEY))
-
-
-def _version(run: Run) -> str:
-    is_ticking = any(job.completed is None for job in run.app.jobs.values())
-    return f"{run.version}.{int(run.now) if is_ticking else 0}"
 
 
 def _frame(run: Run | None, menu: str, version: str | None = None) -> Context:

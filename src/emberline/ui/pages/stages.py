@@ -23,7 +23,7 @@ from emberline.ui.pages.tables import Table
 from emberline.ui.pages.timeline import Timeline, window_of
 from emberline.ui.query import found_or_404, parameter
 
-_PENDING_TO_ASK_ABOUT = 12
+_PENDING_TO_ASK_ABOUT = 4
 _TASK_STATUS = choice("RUNNING", "GET RESULT", "SUCCESS", "FAILED", "KILLED")
 _LOCALITY = choice(*Locality.__members__)
 
