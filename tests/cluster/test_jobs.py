@@ -192,5 +192,5 @@ def test_debug_lines_come_from_the_driver_and_executors(sc, caplog):
         sc.parallelize([20_000], 1).map(bytes).collect()
     finally:
         sc.setLogLevel("WARN")
-    assert "Launched task" in caplog.text
-    assert "Fetching indirect result taskresult_" in caplog.text
+    assert "Starting task" in caplog.text
+    assert "Fetching the indirect result" in caplog.text

@@ -106,7 +106,7 @@ class Members:
     def end_executor(self, executor_id: str, reason: str) -> None:
         """Drops it now, through no fault of its task. Its agent kills the process, and then it is replaced."""
         if (member := self.executors.get(executor_id)) is not None:
-            self._drop(member, reason)
+            self._drop(member)
             member.agent.channel.send(EndExecutor(executor_id))
             self._owner.feed(inputs.ExecutorLost(executor_id, reason, caused_by_app=False))
 
@@ -181,7 +181,6 @@ class Members:
         agent.failed_starts = 0
         if self.log_level is not None:
             member.order(SetLogLevel(self.log_level))
-        log.info("Registered executor %s on %s", member.id, node.host)
         self._launcher.agent_ready(agent.hello.agent_id)
         self._owner.feed(
             inputs.ExecutorRegistered(member.id, node.host, hello.memory_bytes, node.rack, agent.hello.host_aliases)
@@ -208,7 +207,7 @@ class Members:
         while (member := self.executors.get(exited.executor_id)) is not None and member.tasks.read():
             pass  # its last outcome may still be in the socket
         if member is not None:
-            self._drop(member, reason)
+            self._drop(member)
             self._owner.feed(inputs.ExecutorLost(member.id, reason, caused_by_app=exited.in_task))
         self._start_executor(agent)
 
@@ -222,7 +221,7 @@ class Members:
         for executor_id in sorted(agent.executor_ids):
             self._abandon_start(executor_id)
             if (member := self.executors.get(executor_id)) is not None:
-                self._drop(member, reason, level)
+                self._drop(member)
         self._launcher.agent_lost(agent.hello.agent_id, reason)
         self._owner.feed(inputs.HostLost(host, reason))
 
@@ -232,8 +231,7 @@ class Members:
             connection.close()
         return lines is not None
 
-    def _drop(self, member: Member, reason: str, level: int = logging.WARNING) -> None:
-        log.log(level, "Lost executor %s on %s: %s", member.id, member.node.host, reason)
+    def _drop(self, member: Member) -> None:
         del self.executors[member.id]
         member.tasks.close()
         member.orders.close()

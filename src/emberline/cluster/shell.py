@@ -246,9 +246,6 @@ class Shell:
         if self._trace:
             self._trace("launch", f"to executor {member.id}, {task.locality.name}", stage.job_id, task=task)
         member.tasks.send(messages.Launch(task, command.epoch, command.barrier_hosts, member.orders_sent))
-        if log.isEnabledFor(logging.DEBUG):
-            where = f"executor {member.id} on {task.host}, {task.locality.name}"
-            log.debug("Launched task %d (stage %d.%d, partition %d) on %s", task.id, *key, task.partition, where)
 
     def _send_plan(self, member: Member, key: messages.StageKey, stage: Prepared) -> None:
         if self._trace:
@@ -277,7 +274,6 @@ class Shell:
     def _fetch_result(self, command: commands.FetchResult) -> None:
         member, outcome = self._announced.pop(command.task_id)
         block, size = messages.result_block(command.task_id), outcome.metrics.result_bytes
-        log.debug("Fetching indirect result %s (%d bytes) from executor %s", block, size, member.id)
 
         def on_pool(frames: list[bytes] | None) -> None:
             if self._trace:
