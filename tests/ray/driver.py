@@ -12,6 +12,8 @@ import cloudpickle
 from emberline import SparkConf, SparkContext
 from tests.ray.network import ADDRESS
 
+ALL_EXECUTORS = {"spark.scheduler.maxRegisteredResourcesWaitingTime": "1h", "spark.emberline.startTimeout": "280s"}
+
 
 class RemoteDriver:
     def __init__(self, node):
@@ -47,7 +49,7 @@ class App:
 
     def start(self, settings=(), master="ray"):
         self.stop()
-        self.sc = SparkContext(master, "tests", conf=SparkConf().setAll(dict(settings).items()))
+        self.sc = SparkContext(master, "tests", conf=SparkConf().setAll((ALL_EXECUTORS | dict(settings)).items()))
         self.events = []
         self.sc._bus.subscribe(self.events.append)
 

@@ -16,7 +16,7 @@ import pytest
 from emberline.errors import EmberlineError, JobFailedError
 from emberline.events.types import ExecutorRemoved, TaskEnd, TaskStart
 from emberline.events.values import Locality, Success
-from tests.ray.driver import RemoteDriver
+from tests.ray.driver import ALL_EXECUTORS, RemoteDriver
 from tests.ray.network import ADDRESS, HEAD, Network
 from tests.rpc.certificates import self_signed
 from tests.waiting import wait_until
@@ -298,8 +298,9 @@ def test_a_program_with_a_module_beside_it_runs_under(network, runner):
     project.mkdir()
     (project / "helper.py").write_text("def double(n): return 2 * n")
     (project / "main.py").write_text(
-        "import helper\nfrom emberline import SparkContext\n"
-        "sc = SparkContext('ray')\nprint('answer', sc.range(10).map(helper.double).sum(), sc.defaultParallelism)\n"
+        "import helper\nfrom emberline import SparkConf, SparkContext\n"
+        f"sc = SparkContext('ray', conf=SparkConf().setAll({list(ALL_EXECUTORS.items())}))\n"
+        "print('answer', sc.range(10).map(helper.double).sum(), sc.defaultParallelism)\n"
     )
     if runner == "uv run":
         head.run("cp", "-r", project, network.private)

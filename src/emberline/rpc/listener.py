@@ -49,9 +49,11 @@ class Listener:
         self._served: set[Connection] = set()
         self._closed = threading.Event()
         self._wake, self._woken = socket.socketpair()
-        self._thread = threading.Thread(target=self._accept_all, name="emberline-listener", daemon=True)
+        self._thread: threading.Thread | None = None
 
     def start(self) -> Self:
+        """May be called in a forked child, where Python 3.13 would refuse to start a thread that the parent made."""
+        self._thread = threading.Thread(target=self._accept_all, name="emberline-listener", daemon=True)
         self._thread.start()
         return self
 
@@ -65,7 +67,7 @@ class Listener:
             for connection in self._served:
                 connection.interrupt()
         self._wake.send(b"\0")
-        if self._thread.is_alive():
+        if self._thread and self._thread.is_alive():
             self._thread.join()
         for sock in (self._socket, self._wake, self._woken):
             sock.close()
