@@ -122,6 +122,7 @@ class RDDBase(Generic[T_co]):
             steps = [_profiled(self.ctx, rdd_id, steps)]
         pipeline = Pipeline(rdd_id, (run and self._name) or _name_of(sites), sites[-1], parent, steps)
         pipeline.node.barrier = any(each._barrier for each in run)
+        pipeline.node.steps = tuple([(each._serial, each._site) for each in run])
         return pipeline
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from emberline.errors.pyspark import PythonException
+
 
 class EmberlineError(Exception):
     """Base of every error that the engine raises on purpose."""
@@ -24,7 +26,7 @@ class Py4JJavaError(Py4JError):
     getMessage = toString
 
 
-class JobFailedError(Py4JJavaError):
+class JobFailedError(Py4JJavaError, PythonException):
     """A job ended without its result. When user code was at fault, its exception is the `__cause__`."""
 
 
