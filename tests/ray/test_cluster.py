@@ -253,7 +253,7 @@ def test_limits_are_honoured_and_faults_of_the_set_up_are_named(network, driver)
     faults = {
         r"cannot reach the driver at 127\.0\.0\.9:\d+.*spark\.driver\.host": {"spark.driver.host": "127.0.0.9"},
         r"is Python 2\.7 there, and the driver runs Python 3": {"spark.pyspark.python": str(other_python)},
-        r"lower spark\.executor\.memory": {"spark.executor.memory": "1t", "spark.emberline.startTimeout": "3s"},
+        r"lower spark\.executor\.memory": {"spark.executor.memory": "1t", "spark.emberline.startTimeout": "6s"},
     }
 
     def run(app):

@@ -41,7 +41,7 @@ _STOP_POLL_S = 0.02
 _STOP_GRACE_S = 3.0
 _MAX_FAILED_STARTS = 3
 _REST_S = 60.0  # for a node on which agents do not start
-_PATIENCE = 0.9  # of the start timeout: the launcher knows why nothing came, so it speaks before the driver does
+_LEAD_S = 5.0  # on the start timeout: the launcher knows why nothing came, so it has to speak before the driver does
 
 
 class Agent(Struct):
@@ -63,7 +63,7 @@ class RayLauncher:
         self._appetite = Appetite(settings)
         self._ratio = settings[config.MIN_REGISTERED_RATIO]
         self._ratio_wait_s = settings[config.MAX_REGISTERED_WAIT]
-        self._patience_s = settings[START_TIMEOUT] * _PATIENCE
+        self._patience_s = max(settings[START_TIMEOUT] - _LEAD_S, settings[START_TIMEOUT] / 2)
         self._session = RaySession(address, settings[config.RACK_LABEL])
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._session.close)

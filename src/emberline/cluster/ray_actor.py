@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-import emberline
 from emberline import rpc
 from emberline.cluster import machine
 from emberline.cluster.launcher import AgentSpec
@@ -22,6 +21,7 @@ from emberline.config.cluster import PYTHON
 from emberline.config.ray import DRIVER_HOST
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
+from emberline.version import __version__
 
 _REACH_TIMEOUT_S = 10.0
 _POLL_S = 0.1
@@ -66,8 +66,8 @@ class AgentActor:
 
 
 def _check_versions(spec: AgentSpec, settings: Settings, driver_version: str) -> None:
-    if emberline.__version__ != driver_version:
-        raise SettingError(f"it has Emberline {emberline.__version__}, and the driver has {driver_version}")
+    if __version__ != driver_version:
+        raise SettingError(f"it has Emberline {__version__}, and the driver has {driver_version}")
     python = shutil.which(settings[PYTHON] or os.environ.get("PYSPARK_PYTHON", "")) or sys.executable
     found, wanted = _version_of(python), "{}.{}".format(*spec.invitation.python)
     if found != wanted:

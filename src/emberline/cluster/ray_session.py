@@ -6,11 +6,11 @@ import logging
 import os
 from typing import Any
 
-import emberline
 from emberline.cluster.launcher import AgentSpec
 from emberline.cluster.ray_actor import AgentActor, Ending
 from emberline.cluster.ray_plan import RayNode
 from emberline.errors import SettingError
+from emberline.version import __version__
 
 log = logging.getLogger("emberline.cluster")
 
@@ -66,7 +66,7 @@ class RaySession:
             label_selector={"ray.io/node-id": node.id},
             scheduling_strategy="DEFAULT",  # not the placement group of a caller that is itself a Ray task
         ).remote()
-        return Actor(self.ray, handle, handle.run.remote(spec, emberline.__version__))
+        return Actor(self.ray, handle, handle.run.remote(spec, __version__))
 
     def demand(self, executors: int, memory: int | None) -> None:
         """Keeps that many empty tasks waiting for a CPU, which is what makes the autoscaler add nodes.
