@@ -13,7 +13,7 @@ from emberline.insight import load
 from emberline.insight.trace import to_chrome, to_mermaid, to_text, trace_job
 from tests.browser import chromium
 from tests.doctor.live import run_logged
-from tests.doctor.logs import EVERY_LOG, run, sample
+from tests.doctor.logs import EVERY_LOG, recorded, run, sample
 
 AWKWARD = 'a;b #c <img src=x> %%{init}%% "q" $$x$$ end\nNote over L0: z \x1b[2J'
 
@@ -104,6 +104,12 @@ def check_chrome(document):
     assert all((end["pid"], end["tid"], end["ts"]) in slices for end in (*starts.values(), *ends.values()))
     tasks = sorted((e["tid"], e["ts"], e["dur"]) for e in events if e["ph"] == "X" and e["name"].startswith("task "))
     assert all(a[0] != b[0] or a[1] + a[2] <= b[1] + 1 for a, b in itertools.pairwise(tasks))
+
+
+def test_sparks_local_mode_has_one_process():
+    text = to_text(trace_job(load(recorded("spill")), 0))
+    assert "-> driver / executor" in text
+    assert "=>" not in text
 
 
 def test_an_unknown_job():

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from emberline.events.types import TraceStep
 from emberline.insight.records import Application, Job, Stage, Task
 from emberline.insight.slots import released
-from emberline.insight.trace.coarse import coarse_steps
+from emberline.insight.trace.coarse import coarse_steps, process_of
 from emberline.insight.trace.model import Lane, Span, Step, Trace
 from emberline.insight.wording import counted, duration, no_such, one_line
 
@@ -42,7 +42,7 @@ def trace_job(app: Application, job_id: int, *, summarise: bool = True) -> Trace
     lanes = sorted(dict.fromkeys(map(_lane, recorded)), key=lambda lane: _process_order(lane.process))
     spans = [
         Span(
-            one_line(f"executor {task.executor_id}"),
+            one_line(process_of(task), 60),
             f"task {task.id}, stage {task.stage_id}",
             task.launched - origin,
             released(task, app) - origin,

@@ -41,6 +41,11 @@ def _on_driver(
     return TraceStep(time, name, detail, "driver", "", "", None, stage_id, task_id)
 
 
+def process_of(task: Task) -> str:
+    """In Spark's local mode the executor is a part of the driver's process."""
+    return "driver" if task.executor_id == "driver" else f"executor {task.executor_id}"
+
+
 def _ending(error: str | None) -> str:
     return "succeeded" if error is None else "failed: " + error.partition("\n")[0]
 
@@ -52,7 +57,8 @@ def _task_steps(app: Application, task: Task, reads: list[CacheRead]) -> Iterato
     yield _on_driver(task.launched, "launch", where, *ids)
     # The log times a task on the driver's clock alone, so the executor's part is shown from its launch.
     work = "; ".join(_work(app, task, reads))
-    yield TraceStep(task.launched, "run", work, f"executor {task.executor_id}", "", "", None, *ids)
+    thread = "executor" if task.executor_id == "driver" else ""
+    yield TraceStep(task.launched, "run", work, process_of(task), thread, "", None, *ids)
     if task.getting_result is not None:
         yield _on_driver(task.getting_result, "fetch-result", f"{size(task.metrics.result_bytes)}, as a block", *ids)
     if task.finished is not None and task.reason is not None:
