@@ -57,9 +57,13 @@ def new_task(line: schema.TaskChange, stage: Stage, launched: float) -> Task:
 
 
 def _placement(placement: values.Placement | None) -> values.Placement | None:
-    if placement is None or not placement.preferred:
-        return placement
-    return replace(placement, preferred=_shared_places(placement.preferred))
+    return placement and replace(
+        placement,
+        preferred=_shared_places(placement.preferred),
+        origin_detail=sys.intern(placement.origin_detail),
+        waited_s=placement.waited_s or 0.0,  # the constant, in place of a decoded zero for each task
+        move_cost_s=placement.move_cost_s or 0.0,
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -116,8 +120,12 @@ def metrics(found: schema.TaskMetrics | None, extra: schema.Extra) -> Metrics:
         shuffle_write_bytes=write.shuffle_bytes_written,
         shuffle_write_records=write.shuffle_records_written,
         shuffle_write_s=write.shuffle_write_time / 1e9 or 0.0,
-        block_reads=extra.block_reads or NO_METRICS.block_reads,
+        block_reads=_block_reads(extra.block_reads) if extra.block_reads else NO_METRICS.block_reads,
     )
+
+
+def _block_reads(reads: list[values.BlockRead]) -> list[values.BlockRead]:
+    return [replace(read, block=sys.intern(read.block)) for read in reads].copy()  # a copy has no spare room
 
 
 _SUMMED = tuple(name for name in Metrics.__struct_fields__ if name != "block_reads")
