@@ -60,6 +60,13 @@ def live_actors(ray):
     return [actor for actor in ray._private.state.actors().values() if actor["State"] != "DEAD"]
 
 
+def free(ray, resource, hosts):
+    """Summed over these hosts only, since Ray goes on counting a killed node for a minute or more."""
+    per_node = ray._private.state.available_resources_per_node()
+    ids = [node["NodeID"] for node in ray.nodes() if node["NodeManagerAddress"] in hosts]
+    return sum(per_node.get(node_id, {}).get(resource, 0) for node_id in ids)
+
+
 def workloads(sc):
     lines = sc.parallelize([f"a b{n % 7} c{n % 101}" for n in range(5000)], 6)
     counts = lines.flatMap(str.split).map(lambda word: (word, 1)).reduceByKey(add, 5)
@@ -114,7 +121,7 @@ def test_jobs_give_the_local_answers_over_tls_and_leave_nothing(network, driver)
             assert sum(end.metrics.shuffle_remote_bytes for end in app.seen(TaskEnd))
             app.stop()
             wait_until(lambda: not live_actors(ray))
-            assert ray.available_resources()["CPU"] == 3
+            assert free(ray, "CPU", hosts) == 3
 
     driver(run)
 
@@ -247,7 +254,7 @@ def test_dyn_1_backlog_asks_ray_for_more_and_idle_hosts_go_unless_they_hold_data
 
 
 def test_limits_are_honoured_and_faults_of_the_set_up_are_named(network, driver):
-    other_python = network.shared / "python2"
+    hosts, other_python = addresses(network), network.shared / "python2"
     other_python.write_text("#!/bin/sh\necho 2.7\n")
     other_python.chmod(0o755)
     faults = {
@@ -260,11 +267,11 @@ def test_limits_are_honoured_and_faults_of_the_set_up_are_named(network, driver)
         with app.joined() as ray:
             app.start({"spark.executor.instances": "3", "spark.cores.max": "2", "spark.executor.memory": "256m"})
             assert len(app.hosts()) == 2
-            wait_until(lambda: ray.available_resources()["memory"] == 3 * 2**31 - 2 * 2**28)
+            wait_until(lambda: free(ray, "memory", hosts) == 3 * 2**31 - 2 * 2**28)
             app.stop()
             head = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
             occupier = ray.util.placement_group([{"CPU": 1}], bundle_label_selector=[head])  # it could reach 127.0.0.9
-            wait_until(lambda: ray.available_resources().get("CPU") == 2)
+            wait_until(lambda: free(ray, "CPU", hosts) == 2)
             for message, settings in faults.items():
                 with pytest.raises(EmberlineError, match=message):
                     app.start(settings)
