@@ -2,14 +2,18 @@
 
 import importlib
 import sys
+from importlib import metadata
 
 import pytest
 
+from emberline.cluster.launcher import AgentSpec, Invitation
 from emberline.cluster.masters import open_launcher
+from emberline.cluster.ray_actor import AgentActor
 from emberline.cluster.ray_plan import Appetite, RayNode, host_identity
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
 from emberline.executor import modules
+from emberline.rpc import Credentials
 
 GIB = 2**30
 NODES = [
@@ -62,6 +66,13 @@ def test_tls_without_its_files_is_refused_before_ray_is_touched(monkeypatch, fil
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(SettingError, match="PEM files"):
         open_launcher(Settings({"spark.master": "ray", "spark.ssl.rpc.enabled": "true"} | files))
+
+
+def test_a_node_with_another_version_of_emberline_says_so(tmp_path):
+    invitation = Invitation(str(tmp_path / "driver"), Credentials.generate(), {}, sys.version_info[:2])
+    ending = AgentActor().run(AgentSpec(invitation, "agent", "host", 1, GIB, "", None), "0.0.0")
+    assert ending.set_up_fault
+    assert ending.reason == f"it has Emberline {metadata.version('emberline')}, and the driver has 0.0.0"
 
 
 @pytest.fixture

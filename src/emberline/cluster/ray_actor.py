@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import metadata
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,7 +22,6 @@ from emberline.config.cluster import PYTHON
 from emberline.config.ray import DRIVER_HOST
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
-from emberline.version import __version__
 
 _REACH_TIMEOUT_S = 10.0
 _POLL_S = 0.1
@@ -41,7 +41,7 @@ class AgentActor:
     def __init__(self) -> None:
         self._stopping = threading.Event()
 
-    def run(self, spec: AgentSpec, driver_version: str) -> Ending:
+    def run(self, spec: AgentSpec, driver_version: str | None) -> Ending:
         settings = Settings(spec.invitation.settings)
         try:
             _check_versions(spec, settings, driver_version)
@@ -65,9 +65,18 @@ class AgentActor:
         return agent.reap()
 
 
-def _check_versions(spec: AgentSpec, settings: Settings, driver_version: str) -> None:
-    if __version__ != driver_version:
-        raise SettingError(f"it has Emberline {__version__}, and the driver has {driver_version}")
+def installed_version() -> str | None:
+    """The package's own, since `__version__` is that of Spark. None for a copy that is only on the import path."""
+    try:
+        return metadata.version("emberline")
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _check_versions(spec: AgentSpec, settings: Settings, driver_version: str | None) -> None:
+    version = installed_version()
+    if version and driver_version and version != driver_version:
+        raise SettingError(f"it has Emberline {version}, and the driver has {driver_version}")
     python = shutil.which(settings[PYTHON] or os.environ.get("PYSPARK_PYTHON", "")) or sys.executable
     found, wanted = _version_of(python), "{}.{}".format(*spec.invitation.python)
     if found != wanted:

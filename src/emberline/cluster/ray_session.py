@@ -7,10 +7,9 @@ import os
 from typing import Any
 
 from emberline.cluster.launcher import AgentSpec
-from emberline.cluster.ray_actor import AgentActor, Ending
+from emberline.cluster.ray_actor import AgentActor, Ending, installed_version
 from emberline.cluster.ray_plan import RayNode
 from emberline.errors import SettingError
-from emberline.version import __version__
 
 log = logging.getLogger("emberline.cluster")
 
@@ -66,7 +65,7 @@ class RaySession:
             label_selector={"ray.io/node-id": node.id},
             scheduling_strategy="DEFAULT",  # not the placement group of a caller that is itself a Ray task
         ).remote()
-        return Actor(self.ray, handle, handle.run.remote(spec, __version__))
+        return Actor(self.ray, handle, handle.run.remote(spec, installed_version()))
 
     def demand(self, executors: int, memory: int | None) -> None:
         """Keeps that many empty tasks waiting for a CPU, which is what makes the autoscaler add nodes.
