@@ -15,6 +15,13 @@ U = TypeVar("U")
 _TAGS = "spark.job.tags"
 
 
+class _Tags(set[str]):
+    """Prints in order. spark-submit fixes the driver's hash seed, so there a set prints the same on every run."""
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(map(repr, sorted(self))) + "}" if self else "set()"
+
+
 class JobControl(ContextBase):
     def runJob(
         self,
@@ -67,7 +74,7 @@ class JobControl(ContextBase):
 
     def getJobTags(self) -> set[str]:
         """The tags of this thread's jobs."""
-        return set(filter(None, self._local_properties().get(_TAGS, "").split(",")))
+        return _Tags(filter(None, self._local_properties().get(_TAGS, "").split(",")))
 
     def clearJobTags(self) -> None:
         """Stop tagging this thread's jobs."""
