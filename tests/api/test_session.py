@@ -90,6 +90,11 @@ class TestSession:
             with pytest.raises(RuntimeError, match="StopIteration"):
                 action(stop)
 
+    def test_an_accumulators_bound_method_can_be_the_task(self, spark):
+        total = spark.sparkContext.accumulator(0)
+        spark.sparkContext.range(5, numSlices=3).foreach(total.add)
+        assert total.value == 10
+
     def test_log4j_loggers_are_python_loggers(self, spark, caplog):
         log4j = spark._jvm.org.apache.log4j
         logger = log4j.LogManager.getLogger("my.job")

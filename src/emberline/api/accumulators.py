@@ -69,6 +69,10 @@ class Accumulator(Generic[T]):
         self._value = value
 
     def add(self, term: T) -> None:
+        if isinstance(self, _TaskAccumulator):
+            # `foreach(total.add)` pickles this very function, and binds it to the executor's copy.
+            self.add(term)
+            return
         with self._adding:
             self._value = self.accum_param.addInPlace(self._value, term)
 
