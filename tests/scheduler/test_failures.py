@@ -186,6 +186,19 @@ def test_exc_5_a_task_barred_everywhere_gets_a_new_executor_or_fails(replaced):
     assert rig.finished() if replaced else "cannot run anywhere" in rig.error() and "boom" in rig.error()
 
 
+def test_exc_5_the_only_executor_of_a_barred_host_is_not_replaced_for_ever():
+    rig = Rig("a0", EXCLUDE)
+    rig.submit(source(1))
+    for number in range(200):
+        if task := rig.on(f"a{number}"):
+            rig.fail(task)
+        if len(rig.issued(commands.KillExecutor)) > number:
+            rig.add(f"a{number + 1}")
+        rig.wait(1)
+    assert "cannot run anywhere" in rig.error()
+    assert len(rig.issued(commands.KillExecutor)) <= 2
+
+
 def test_exc_5_with_no_idle_executor_it_fails_at_once():
     rig = Rig("a1", EXCLUDE)
     rig.submit(source(2))

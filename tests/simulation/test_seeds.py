@@ -25,6 +25,11 @@ def test_seeds_pass_and_reach_the_rare_paths():
     assert [name for name in RARE if not marks[name]] == []
 
 
+@pytest.mark.parametrize("seed", [3215, 7002, 16224, 18423])
+def test_seeds_that_once_replaced_an_excluded_hosts_executor_for_ever(seed):
+    assert run_seed(seed)["cannot run anywhere"]
+
+
 @pytest.mark.parametrize(
     ("owner", "safeguard", "without", "symptom"),
     [

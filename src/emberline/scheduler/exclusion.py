@@ -112,6 +112,8 @@ class Exclusion:
         doomed, self._doomed = self._doomed, []
         if doomed:
             self._replace(doomed, "it was excluded after task failures")
+        if not self._executors.by_id:
+            return  # the only executor is being replaced, which must not restart the wait for a better one
         for task_set in task_sets:
             if self._unschedulable(task_set) is None:
                 self._context.timers.cancel(("unschedulable", task_set))
