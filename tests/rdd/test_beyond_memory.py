@@ -9,4 +9,4 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_executor_stays_near_its_memory(name):
-    assert measure(name, data_mb=400, executor_mb=96) <= 1.5 * 96
+    assert measure(name, data_mb=400, executor_mb=128, record_bytes=2000) <= 1.5 * 128

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from emberline import StorageLevel
-from emberline.errors import JobFailedError, Py4JJavaError
+from emberline.errors import IllegalArgumentException, JobFailedError, Py4JJavaError
+from emberline.events.types import TaskStart
 from tests.waiting import wait_until
 
 
@@ -38,7 +39,7 @@ def test_a_cache_serves_rdds_that_were_derived_before_it(ctx):
     assert (rdd.unpersist(blocking=True).count(), calls.value) == (10, 20)
 
 
-def test_no_state_passes_between_tasks(ctx):
+def test_BC_1_every_task_has_its_own_copy_of_the_closure(ctx):
     seen = []
     assert ctx.parallelize(range(8), 8).map(lambda x: seen.append(x) or len(seen)).collect() == [1] * 8
 
@@ -93,7 +94,7 @@ def test_an_rdd_in_a_closure_is_named(ctx):
         inner.map(lambda _: inner.count()).count()
 
 
-def test_a_checkpoint_cuts_the_lineage(ctx, tmp_path):
+def test_CKP_1_CKP_3_a_checkpoint_cuts_the_lineage(ctx, tmp_path):
     ctx.setCheckpointDir(tmp_path)
     rdd, calls = counted(ctx)
     sums = rdd.map(lambda x: (x % 2, x)).reduceByKey(add)
@@ -110,7 +111,7 @@ def test_a_checkpoint_cuts_the_lineage(ctx, tmp_path):
         sums.collect()
 
 
-def test_a_local_checkpoint_fills_in_what_the_job_skipped(ctx):
+def test_CKP_4_a_local_checkpoint_fills_in_what_the_job_skipped(ctx):
     rdd, calls = counted(ctx)
     rdd.localCheckpoint()
     assert rdd.first() == 0
@@ -119,6 +120,32 @@ def test_a_local_checkpoint_fills_in_what_the_job_skipped(ctx):
     rdd.unpersist(blocking=True)
     with pytest.raises(JobFailedError, match="CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND"):
         rdd.count()
+
+
+@pytest.mark.parametrize("every", [False, True])
+def test_CKP_2_marked_ancestors_are_written_only_when_asked(ctx, tmp_path, every):
+    ctx.setCheckpointDir(tmp_path)
+    parent = ctx.range(4).map(str)
+    child = parent.map(int)
+    parent.checkpoint()
+    child.checkpoint()
+    ctx.setLocalProperty("spark.checkpoint.checkpointAllMarkedAncestors", str(every))
+    assert child.sum() == 6
+    assert (parent.isCheckpointed(), child.isCheckpointed()) == (every, True)
+
+
+def test_DAG_2_a_partition_out_of_range_is_refused_before_the_job(ctx):
+    with pytest.raises(IllegalArgumentException, match="no partition 2"):
+        ctx.runJob(ctx.range(4, numSlices=2), list, [2])
+
+
+def test_makeRDD_gives_each_record_its_hosts(ctx):
+    starts = []
+    ctx._bus.subscribe(starts.append)
+    assert ctx.makeRDD([("a", ["localhost"]), ("b", [])]).glom().collect() == [["a"], ["b"]]
+    ctx._bus.unsubscribe(starts.append)
+    levels = {event.task.partition: event.task.locality.name for event in starts if isinstance(event, TaskStart)}
+    assert levels == {0: "NODE_LOCAL", 1: "NO_PREF"}
 
 
 def test_BLK_5_a_level_cannot_be_changed(ctx):

@@ -20,6 +20,7 @@ _BUFFER_BYTES = 16 << 20
 _BUFFER_RECORDS = 1 << 15  # about what stays in the processor's cache
 _LEAST_RECORDS_PER_FRAME = 512
 _GROUPING_BYTES = 64 << 20
+_LONG_GROUP = 512
 _FIRST_TRIAL = 1 << 14
 _TRIAL_GROWTH = 8
 
@@ -92,7 +93,8 @@ def _gather_where_it_pays(
         if (full or seen >= trial) and len(table.entries) > most_keys_per_record * seen:
             bypass = 4 * _TRIAL_GROWTH * trial
             trial *= _TRIAL_GROWTH
-        if full or bypass > 0:
+        # Once groups are long, holding more of them saves nothing, and fresh memory is slow to touch.
+        if full or bypass > 0 or seen >= max(_BUFFER_RECORDS, _LONG_GROUP * len(table.entries)):
             output.add_table(table, gauge)
             seen = 0
     output.add_table(table, gauge)
