@@ -1,9 +1,11 @@
 """Which workloads there are, and the command that runs one on each engine."""
 
+import compileall
 import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +53,8 @@ def find_engine(name, python=None):
         program = shutil.which("emberline", path=os.path.dirname(sys.executable)) or shutil.which("emberline")
         if program is None:
             sys.exit("The emberline command is missing. Run this with the Python that Emberline is installed in.")
+        # pip compiles an installed package, as it did PySpark. An editable one may never have been compiled.
+        compileall.compile_dir(find_spec(name).submodule_search_locations[0], quiet=1)
         return Engine(name, [program, "submit"], {}, _version(sys.executable, name))
     if name == "pyspark" and not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         sys.exit("PySpark needs Java 17 or later. Install it, or leave PySpark out with --engines emberline,plain.")
