@@ -127,12 +127,13 @@ class Gauge:
         """The structure's contents have been written out and dropped."""
         if spilled:
             self._metrics.memory_spilled_bytes += self.used
-            if self.used >= _WORTH_TRIMMING:
-                _return_free_memory()
-        self.release()
         if self._baseline is not None:
-            # What is left is free memory that the allocator keeps, or someone else's. Allow for both.
+            # Free memory that the allocator kept would be filled again unseen, and every round would end higher.
+            if self.used >= _WORTH_TRIMMING and resident_bytes() - self._baseline > self._limit // 2:
+                _return_free_memory()
+            # What is left is someone else's, or cannot be given back. Allow for both.
             self._baseline = max(self._baseline, resident_bytes() - self._limit // 2)
+        self.release()
 
     def release(self) -> None:
         if self._granted:
