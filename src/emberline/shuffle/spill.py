@@ -107,10 +107,9 @@ class Gauge:
 
     def is_full(self, entries: int) -> bool:
         # The baseline waits for the first record, by when whatever feeds this structure has built its own.
-        resident = resident_bytes()
         if self._baseline is None:
-            self._baseline = resident
-        self.used = max(resident - self._baseline, entries * _LEAST_BYTES_PER_ENTRY)
+            self._baseline = _settled_bytes(self._memory.capacity // 2)
+        self.used = max(resident_bytes() - self._baseline, entries * _LEAST_BYTES_PER_ENTRY)
         self._metrics.peak_execution_bytes = max(self._metrics.peak_execution_bytes, self.used)
         if self.used > self._limit:
             return True
@@ -141,6 +140,7 @@ class Gauge:
         self._granted = self.used = 0
 
 
+_last_settled = 0
 _statm: dict[int, int] = {}  # by process id, because executors are forked
 
 
@@ -153,6 +153,17 @@ def resident_bytes() -> int:
     if pid not in _statm:
         _statm[pid] = os.open("/proc/self/statm", os.O_RDONLY)
     return int(os.pread(_statm[pid], 128, 0).split()[1]) * mmap.PAGESIZE
+
+
+def _settled_bytes(tight: int) -> int:
+    """Resident memory. Above `tight`, what earlier work freed is given back first, or it would be refilled unseen."""
+    global _last_settled
+    resident = resident_bytes()
+    if resident > max(tight, _last_settled + _WORTH_TRIMMING // 2):
+        _return_free_memory()
+        _last_settled = resident = resident_bytes()
+    _last_settled = min(_last_settled, resident)
+    return resident
 
 
 def _return_free_memory() -> None:
