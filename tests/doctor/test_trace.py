@@ -34,6 +34,12 @@ def app(log_dir):
     return run_logged(log_dir, program, settings={"spark.emberline.trace": "true"})
 
 
+def test_a_coarse_trace_submits_a_stage_before_it_launches_a_task(tmp_path):
+    coarse = run_logged(tmp_path, lambda sc: [sc.range(1, numSlices=1).count() for _ in range(12)])
+    for job_id in range(12):
+        assert [step.name for step in trace_job(coarse, job_id).steps][:3] == ["submit-job", "submit-stage", "launch"]
+
+
 def hand_offs(trace):
     lanes = trace.lanes
     return [(lanes[s.from_lane], lanes[s.lane], s.name) for s in trace.steps if s.from_lane is not None]

@@ -35,7 +35,7 @@ def trace_job(app: Application, job_id: int, *, summarise: bool = True) -> Trace
         recorded = list(coarse_steps(app, job, stages, tasks))
         finer = "Set spark.emberline.trace=true for" if app.is_emberline else "Spark's logs do not have"
         notes.append(f"This is the coarse trace. {finer} threads, lines of code and the steps in between.")
-    recorded.sort(key=lambda step: step.time)
+    recorded.sort(key=lambda step: round(step.time, 6))  # a log rounds some times and not others
     if is_summary:
         recorded = _without_repeats(recorded, notes)
     origin = recorded[0].time
@@ -94,7 +94,7 @@ def _fine_steps(app: Application, job: Job, stages: list[Stage], tasks: list[Tas
     if not steps:
         return []
     # The action is traced before its job has an id. It is the last thing that the submitting thread did.
-    first = min(steps, key=lambda step: step.time)
+    first = min(steps, key=lambda step: round(step.time, 6))  # a log rounds some times and not others
     before = (step for step in app.trace if step.time <= first.time and step is not first)
     actions = [step for step in before if step.step == "action" and _lane(step) == _lane(first)]
     return actions[-1:] + steps
