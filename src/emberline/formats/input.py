@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from emberline.config.files import IGNORE_CORRUPT, IGNORE_MISSING
-from emberline.errors import InputError
+from emberline.errors import InputError, TaskAbortError
 from emberline.formats.blocks import BLOCK_BYTES, FormatError, sliced
 from emberline.formats.filesystem import Readable, filesystem_of, is_local, uri
 
@@ -57,6 +57,10 @@ Reader = Callable[[InputFile], Iterable["Chunk"]]
 """Gives the records of a file's split. Bad bytes are a FormatError."""
 
 
+class VanishedInputError(InputError, TaskAbortError):
+    """Not retried: a retry that happened to land on the driver's host would hide that the others cannot see it."""
+
+
 def read_splits(reader: Reader, splits: Iterable[Split], settings: Settings, metrics: TaskMetrics) -> Iterator[Chunk]:
     for split in splits:
         try:
@@ -66,7 +70,7 @@ def read_splits(reader: Reader, splits: Iterable[Split], settings: Settings, met
                         metrics.input_records += len(chunk)
                         yield chunk
         except FileNotFoundError:
-            _fail_unless(IGNORE_MISSING, settings, _vanished(split.path))
+            _fail_unless(IGNORE_MISSING, settings, _vanished(split.path), VanishedInputError)
         except FormatError as error:
             _fail_unless(IGNORE_CORRUPT, settings, f"The input {uri(split.path)} {error}.")
         except OSError as error:
@@ -79,9 +83,9 @@ def warn(problem: str, excuse: Setting[bool]) -> None:
     logging.getLogger("emberline.formats").warning("Going on, because %s is set: %s", excuse.key, problem)
 
 
-def _fail_unless(excuse: Setting[bool], settings: Settings, problem: str) -> None:
+def _fail_unless(excuse: Setting[bool], settings: Settings, problem: str, kind: type[InputError] = InputError) -> None:
     if not settings[excuse]:
-        raise InputError(problem) from None
+        raise kind(problem) from None
     warn(problem, excuse)
 
 
