@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from emberline.api.context_base import ContextBase
 from emberline.api.rdd_storage import as_uri
 
-Kind = Literal["file", "python", "archive"]
+if TYPE_CHECKING:
+    from emberline.cluster.added_files import Kind
 
 
 class SharedFiles(ContextBase):
