@@ -7,6 +7,8 @@ somewhere, and now and then fail. They log through `note`, and change globals, c
 import random
 
 INT = "int"
+PAIR = (INT, INT)
+JOINED = [(key, (left,) * m, (INT,) * n) for key in (INT, PAIR) for left in (INT, PAIR) for m in (1, 2) for n in (1, 2)]
 PRELUDE = """\
 import operator
 from collections import defaultdict
@@ -55,9 +57,12 @@ class Program:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self._definitions = []
-        self.source_kind = kind = rng.choice([INT, INT, (INT, INT), (INT, (INT, INT)), (INT, INT, INT)])
+        kinds = [INT, INT, (INT, INT), (INT, (INT, INT)), (INT, INT, INT), rng.choice(JOINED)]
+        self.source_kind = kind = rng.choice(kinds)
         self.records = [self._sample(kind) for _ in range(rng.choice([0, 1, 5, 12, 25]))]
         steps = []
+        if kind in JOINED:
+            steps, kind = ["CrossValues()"], (kind[0], (kind[1][0], kind[2][0]))
         for _ in range(rng.randint(0, 5)):
             step, kind = self._step(kind)
             steps.append(step)
@@ -95,7 +100,7 @@ class Program:
 
     def _sink(self, kind):
         rng = self.rng
-        sinks = ["Count()", "Append([])", "Unique({})", "'stream'", "'chunks'"]
+        sinks = ["Count()", "Append([])", "Unique({})", "'stream'", *["'chunks'"] * 3]
         sinks += [f"Fold({self._merger(kind)}, {self._sample(kind)}, {rng.random() < 0.5})"]
         if (kind != INT and len(kind) == 2) or rng.random() < 0.1:
             value, combined = INT if kind == INT else kind[1], self._kind()
@@ -129,7 +134,8 @@ class Program:
                 return f"lambda a: ({self._value(item, names)}, {self._value(item, names)})"
 
         def leave(seen):
-            return "return" if self.rng.random() < 0.3 else f"yield {self._value(item, seen)}"
+            other = self._kind() if self.rng.random() < 0.2 else item
+            return "return" if self.rng.random() < 0.3 else f"yield {self._value(other, seen)}"
 
         return self._define("a", [*self._body(names, leave), f"for i in {count}:", f"    yield {each}"])
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 from msgspec.structs import astuple
 
-from emberline.fusion import run
+from emberline.fusion import chunking, run
 from emberline.fusion.steps import FlatMap, Map
 from emberline.fusion.tracebacks import user_frames
 from emberline.records.chunks import Chunked, Rows
@@ -26,8 +26,13 @@ def source_of(program, form):
         return iter(records)
     if form == 1 or program.source_kind == INT:
         return Chunked([records[:3], [], tuple(records[3:])])
-    rows = [Rows(*zip(*part, strict=True)) if part else [] for part in (records[:7], records[9:])]
-    return Chunked([rows[0], records[7:9], rows[1]])
+    return Chunked([as_columns(records[:7], 1), records[7:9], as_columns(records[9:], 3)])
+
+
+def as_columns(records, depth):
+    if not depth or not records or type(records[0]) is not tuple:
+        return records
+    return Rows(*[as_columns(column, depth - 1) for column in zip(*records, strict=True)])
 
 
 def outcome(program, form, engine):
@@ -68,7 +73,8 @@ def lines(error):
     return [(frame.lineno, frame.name.replace("<genexpr>", "<lambda>")) for frame in frames]
 
 
-def test_all_three_ways_agree():
+def test_all_three_ways_agree(monkeypatch):
+    monkeypatch.setattr(chunking, "_WORTH_A_CHUNK", 4)  # so that these few records take both ways out of a loop
     seen = Counter()
     for seed in range(SEEDS):
         program, form = Program(seed), seed % 3

@@ -130,7 +130,7 @@ def test_nested_tuples_are_never_built():
         return right, left
 
     steps = [CrossValues(), Filter(lambda kv: kv[1][-1]), Map(swap), MapValues(lambda v: v + 1)]
-    source = loop_source(steps, sink := Combine(None, operator.add, {}), INLINED, width=3)
+    source = loop_source(steps, sink := Combine(None, operator.add, {}), INLINED, layout=((), (), ()))
     assert "_tuple" not in source
     assert "columns[0]" not in source
     drain(steps, [("k", [1, 2], ["a", ""])], sink, INLINED)

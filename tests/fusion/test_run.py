@@ -1,3 +1,5 @@
+import functools
+import inspect
 import itertools
 import subprocess
 import sys
@@ -10,7 +12,7 @@ from emberline.fusion import pacing
 from emberline.fusion.run import chunks, drain, loop_source, stream
 from emberline.fusion.sinks import Append, Combine, Count, Fold, Split, Unique
 from emberline.fusion.steps import CrossValues, Filter, FlatMap, Item, KeyBy, Map, MapPartition
-from emberline.fusion.tracebacks import user_frames
+from emberline.fusion.tracebacks import LOOP_FILE, user_frames
 from emberline.records.chunks import Chunked, Rows
 from tests.fusion.reference import CALLED, INLINED, group
 
@@ -229,3 +231,35 @@ def test_the_calling_loop_does_not_import_the_inliner():
         "print('emberline.fusion.inline' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "False"]
+
+
+def uneven(number):
+    yield number, (1, 2)
+    yield number, 3, 4
+    yield number
+
+
+def test_a_generator_may_yield_records_of_different_shapes(options):
+    made = [record for chunk in chunks([FlatMap(uneven)], range(2), options) for record in chunk]
+    assert made == [(0, (1, 2)), (0, 3, 4), 0, (1, (1, 2)), (1, 3, 4), 1]
+
+
+def test_a_field_that_is_only_passed_on_is_not_copied(options, clock):
+    pieces = [range(start, start + 4096) for start in (0, 4096)]
+    *_, last = chunks([KeyBy(lambda number: number % 7)], Chunked(pieces), options)
+    assert last.columns[1] is pieces[1]
+    assert list(last) == [(number % 7, number) for number in pieces[1]]
+
+
+def test_a_small_source_that_expands_is_inlined_after_all():
+    frames = set()
+
+    def spy():
+        frames.add(inspect.stack(0)[1].function)
+
+    def look(number):
+        return number in (0, 9999) and notice()
+
+    notice = functools.partial(spy)
+    drain([FlatMap(range), Map(look)], Chunked([[10_000]], small=True), Count(), INLINED)
+    assert frames == {"look", LOOP_FILE}

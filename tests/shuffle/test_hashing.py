@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from emberline.records.chunks import Rows
-from emberline.shuffle.hashing import hash_column, portable_hash
+from emberline.shuffle.hashing import portable_hash
+from emberline.shuffle.placing import reducers_of
 
 AWKWARD_KEYS = """
 from dataclasses import dataclass
@@ -41,18 +42,30 @@ def test_equal_keys_hash_alike():
     assert len({portable_hash((key, frozenset({key}))) for key in (1, 1.0, True)}) == 1
 
 
-@pytest.mark.parametrize("modulus", [1, 2, 7, 8, 200, 1024])
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("modulus", [1, 2, 7, 8, 200, 256, 1024])
+@pytest.mark.parametrize("seed", range(40))
 def test_a_column_hashes_as_its_keys_do(seed, modulus):
     rng = random.Random(seed)
 
+    atoms = [
+        lambda: rng.randrange(-(2**70), 2**70),
+        lambda: rng.randrange(2**63),
+        lambda: rng.randrange(2**56),
+        lambda: rng.randrange(-2, 300),
+        lambda: rng.random() - 0.5,
+        lambda: rng.choice([0.5, float("nan")]),
+        lambda: str(rng.random()),
+        lambda: rng.choice([None, True, "a", (1,), (2, 3)]),
+        lambda: (-1,) * rng.randrange(3),
+    ]
+
     def maker(depth):
         if depth == 2 or rng.random() < 0.3:
-            return rng.choice([lambda: rng.randrange(-(2**70), 2**70), lambda: str(rng.random()), lambda: None])
+            return rng.choice(atoms)
         parts = [maker(depth + 1) for _ in range(rng.randrange(5))]
         return lambda: tuple(part() for part in parts)
 
     make = maker(0)
-    keys = [make() for _ in range(20)]
+    keys = [make() for _ in range(rng.choice([1, 50]))]
     for column in (keys, Rows(keys, keys)):
-        assert [h % modulus for h in hash_column(column, modulus)] == [portable_hash(k) % modulus for k in column]
+        assert list(reducers_of(column, modulus)) == [portable_hash(k) % modulus for k in column]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from emberline.api.partitioner import Partitioner
 from emberline.api.rdd_base import T_co
 from emberline.api.rdd_by_key import ByKey, PartitionFunction
 from emberline.events.values import Level
-from emberline.operators import sorting
+from emberline.operators import map_side, sorting
 from emberline.shuffle.hashing import portable_hash
 
 if TYPE_CHECKING:
@@ -22,6 +23,12 @@ _ON_DISK = Level(use_disk=True, use_memory=False)
 
 def _itself(key: Any) -> Any:
     return key
+
+
+def _each_in_order(placed: RDD[Any], key: sorting.KeyFunction, ascending: bool) -> RDD[Any]:
+    ordered = placed._consumed(sorting.sort_pairs, key, ascending, keeps=True)
+    ordered._same_sizes_as = placed
+    return ordered
 
 
 class Sorting(ByKey[T_co]):
@@ -45,7 +52,8 @@ class Sorting(ByKey[T_co]):
         if not any(size for size, _ in surveys):
             return self  # type: ignore[return-value]
         ranges = sorting.RangePartition(sorting.choose_bounds(surveys, count, key), key, ascending)
-        return pairs.repartitionAndSortWithinPartitions(count, ranges, ascending, keyfunc)
+        placed = pairs._placed(Partitioner(count, ranges), map_side.write_ranges, ordered=True)
+        return _each_in_order(placed, key, ascending)
 
     def sortBy(
         self, keyfunc: Callable[[T_co], Any], ascending: bool = True, numPartitions: int | None = None
@@ -66,9 +74,7 @@ class Sorting(ByKey[T_co]):
     ) -> RDD[tuple[K, V]]:
         """`partitionBy`, then order each partition by `keyfunc(key)`."""
         placed = self.partitionBy(numPartitions, partitionFunc)
-        ordered = placed._consumed(sorting.sort_pairs, None if keyfunc is _itself else keyfunc, ascending, keeps=True)
-        ordered._same_sizes_as = placed
-        return ordered
+        return _each_in_order(placed, None if keyfunc is _itself else keyfunc, ascending)
 
     def _computed_once(self) -> Sorting[Any]:
         """These records for a sort's two passes. Unless they are at hand anyway, the first pass leaves them on disk."""

@@ -38,6 +38,7 @@ from emberline.scheduler.core import Scheduler
 log = logging.getLogger("emberline.scheduler")
 
 _SUCCESS = Success()
+_MOST_STATUSES_UNASKED = 64
 
 
 class Prepared(Struct):
@@ -47,6 +48,7 @@ class Prepared(Struct):
     plan: bytes
     properties: Mapping[str, str]
     environment: Environment
+    input_shuffles: tuple[int, ...]
     holders: list[Member] = []
 
 
@@ -80,7 +82,7 @@ class Shell:
         self._suspended_after_s = settings[NETWORK_TIMEOUT] / 2
         self._last_fed = self.loop.now()
         self._stages: dict[messages.StageKey, Prepared] = {}
-        self._announced: dict[int, tuple[Member, messages.Outcome]] = {}
+        self._announced: dict[int, tuple[Member, messages.Result]] = {}
         self._actions: dict[type, Callable[[Any], object]] = {
             commands.PrepareStage: self._prepare_stage,
             commands.ReleaseStage: self._release_stage,
@@ -174,7 +176,7 @@ class Shell:
 
     def _on_outcome(self, member: Member, outcome: messages.Outcome) -> None:
         self.on_gone(member)
-        if outcome.reason is not None or outcome.frames is not None or outcome.map_status is not None:
+        if isinstance(outcome, messages.Failure) or outcome.frames is not None or outcome.map_status is not None:
             self._end_task(outcome)
             return
         self._announced[outcome.task_id] = member, outcome
@@ -182,19 +184,14 @@ class Shell:
         self._announced.pop(outcome.task_id, None)
 
     def _end_task(self, outcome: messages.Outcome) -> None:
-        reason = outcome.reason or _SUCCESS
+        if isinstance(outcome, messages.Failure):
+            ended = inputs.TaskEnded(outcome.task_id, outcome.reason, outcome.metrics)
+        else:
+            products = outcome.map_status, outcome.frames, outcome.accumulator_updates
+            ended = inputs.TaskEnded(outcome.task_id, _SUCCESS, outcome.metrics, *products)
         if self._trace:
-            self._trace("completion", f"TaskEnded: {type(reason).__name__}", task_id=outcome.task_id)
-        self.feed(
-            inputs.TaskEnded(
-                outcome.task_id,
-                reason,
-                outcome.metrics,
-                outcome.map_status,
-                outcome.frames,
-                outcome.accumulator_updates,
-            )
-        )
+            self._trace("completion", f"TaskEnded: {type(ended.reason).__name__}", task_id=outcome.task_id)
+        self.feed(ended)
 
     def _next_deadline(self) -> float | None:
         return self.scheduler.next_deadline if self.failure is None else None
@@ -221,7 +218,7 @@ class Shell:
         if self._trace:
             self._trace("serialize-plan", f"{len(plan)} bytes", command.job_id, command.stage_id)
         self._stages[command.stage_id, command.attempt] = Prepared(
-            job.job_id, plan, command.properties, job.environment
+            job.job_id, plan, command.properties, job.environment, command.input_shuffles
         )
 
     def _release_stage(self, command: commands.ReleaseStage) -> None:
@@ -255,6 +252,10 @@ class Shell:
         member.environment = stage.environment
         member.stages.add(key)
         stage.holders.append(member)
+        tracker = self.scheduler.tracker
+        for shuffle_id in stage.input_shuffles:
+            if tracker.is_complete(shuffle_id) and len(table := tracker.statuses(shuffle_id)) <= _MOST_STATUSES_UNASKED:
+                member.tasks.queue(messages.MapOutputs(shuffle_id, list(filter(None, table)), tracker.epoch))
 
     def _kill(self, command: commands.KillTask) -> None:
         member = self.members.executors.get(command.executor_id)
@@ -282,8 +283,9 @@ class Shell:
 
         def on_loop(frames: list[bytes] | None) -> None:
             member.order(messages.RemoveResult(command.task_id))
-            outcome.frames, outcome.reason = frames, ResultLost() if frames is None else None
-            self._end_task(outcome)
+            outcome.frames = frames
+            lost = frames is None
+            self._end_task(messages.Failure(outcome.task_id, outcome.metrics, ResultLost()) if lost else outcome)
 
         self.data.fetch_result(block, member.node, on_pool)
 

@@ -160,6 +160,8 @@ class Executor:
                 environment = self._received_environment = message.environment or self._received_environment
                 assert environment is not None
                 self._stages[message.key] = Stage(message.plan, message.properties, environment)
+            case messages.MapOutputs():
+                self.shuffles.learn(message.shuffle_id, message.statuses, message.epoch)
             case messages.ForgetStage():
                 del self._stages[message.key]
             case messages.ForgetShuffle():
@@ -180,7 +182,8 @@ class Executor:
         current_task.reset(token)
         self.task = None
         if self.trace:
-            self.trace("send-outcome", type(outcome.reason).__name__ if outcome.reason else "Success", task=info)
+            ending = type(outcome.reason).__name__ if isinstance(outcome, messages.Failure) else "Success"
+            self.trace("send-outcome", ending, task=info)
         self.link.tell(outcome)
         self.slot.after(outcome)
 

@@ -17,6 +17,7 @@ from msgspec import Struct
 from emberline.events.types import TaskInfo
 from emberline.events.values import BlockStatus, EndReason, TaskMetrics
 from emberline.executor.environment import Environment
+from emberline.rpc import compact
 from emberline.shuffle.status import MapStatus
 from emberline.storage.master import Node
 
@@ -44,6 +45,7 @@ class StagePlan(Struct, frozen=True):
     environment: Environment | None  # None: the same as for the last plan that this executor got
 
 
+@compact("L")
 class Launch(Struct, frozen=True):
     task: TaskInfo
     epoch: int
@@ -51,10 +53,21 @@ class Launch(Struct, frozen=True):
     orders: int  # sent so far; the task waits for them, so that a removal cannot overtake it and hit its new blocks
 
 
+@compact("M")
+class MapOutputs(Struct, frozen=True):
+    """The answer to a question that the next task would ask: where a shuffle's outputs are, as of an epoch."""
+
+    shuffle_id: int
+    statuses: list[MapStatus]
+    epoch: int
+
+
+@compact("F")
 class ForgetStage(Struct, frozen=True):
     key: StageKey
 
 
+@compact("S")
 class ForgetShuffle(Struct, frozen=True):
     shuffle_id: int
 
@@ -102,13 +115,22 @@ class Probe(Struct, frozen=True):
 # From the executor, on `tasks`
 
 
-class Outcome(Struct):
+@compact("R")
+class Result(Struct):
     task_id: int
-    reason: EndReason | None  # None: success
     metrics: TaskMetrics
     map_status: MapStatus | None = None
-    frames: list[bytes] | None = None  # None for a result task's success: the result is a block
+    frames: list[bytes] | None = None  # None for a result task: the result is a block
     accumulator_updates: bytes | None = None
+
+
+class Failure(Struct, frozen=True):
+    task_id: int
+    metrics: TaskMetrics
+    reason: EndReason
+
+
+Outcome = Result | Failure
 
 
 class BlockReport(Struct, frozen=True):

@@ -72,6 +72,7 @@ class ProcessSlot(ThreadSlot):
         self._executor = current.process_executor = executor
         interrupts.install(current.running_task)
         self._collector.take_over()
+        _give_way_to_the_driver()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)  # or executors would cut into each other's lines
         if executor.settings[MASTER].startswith("ray"):
@@ -114,6 +115,14 @@ class ProcessSlot(ThreadSlot):
 
     def set_log_level(self, level: str) -> None:
         diagnostics.set_log_level(level, f"executor {self._executor.id}")
+
+
+def _give_way_to_the_driver() -> None:
+    """A woken executor would take the scheduler's core at once, and hold up the launches that are still to be sent."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # a sandbox may refuse
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _reseed() -> None:

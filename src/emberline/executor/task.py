@@ -13,7 +13,7 @@ from emberline.events.values import CommitDenied, EndReason, FetchFailed, TaskKi
 from emberline.executor.accumulators import Tally, hand_in
 from emberline.executor.interrupts import TaskInterrupt
 from emberline.executor.link import Refused
-from emberline.executor.messages import Launch, Outcome, Question, result_block
+from emberline.executor.messages import Failure, Launch, Outcome, Question, Result, result_block
 from emberline.records import codec
 from emberline.shuffle.spill import SpillSpace
 from emberline.shuffle.status import MapStatus
@@ -95,21 +95,21 @@ class RunningTask:
         self._callbacks.append(callback)
 
     def run(self) -> Outcome:
-        outcome = Outcome(self.info.id, None, self.metrics)
+        outcome: Outcome
         started, cpu_started = time.perf_counter(), time.thread_time()
         try:
-            self._compute(outcome)
+            outcome = self._compute()
         except BaseException as error:  # sys.exit and the like end the task, not the executor
             self.interrupted = True
-            outcome = Outcome(self.info.id, self._reason_for(error), self.metrics)
+            outcome = Failure(self.info.id, self.metrics, self._reason_for(error))
         self.interrupted = True  # too late for a kill
-        self._finish(failed=outcome.reason is not None)
+        self._finish(failed=type(outcome) is Failure)
         self.metrics.run_s = time.perf_counter() - started - self.metrics.deserialize_s
         self.metrics.cpu_s = time.thread_time() - cpu_started
         return outcome
 
-    def _compute(self, outcome: Outcome) -> None:
-        trace = self.executor.trace
+    def _compute(self) -> Result:
+        outcome, trace = Result(self.info.id, self.metrics), self.executor.trace
         self._stop_if_killed()
         plan = self.executor.plan_of(self._stage, self)
         if trace:
@@ -126,6 +126,7 @@ class RunningTask:
         if self.accumulators:
             outcome.accumulator_updates = codec.dumps(hand_in(self.accumulators.values()))
             self.accumulators.clear()
+        return outcome
 
     def _counted(self, frames: Iterator[bytes]) -> Iterator[bytes]:
         """Stops once the driver is sure to refuse the result."""

@@ -10,12 +10,14 @@ Every name in the loop is a local that starts with an underscore, because an inl
 from __future__ import annotations
 
 from collections import _count_elements  # type: ignore[attr-defined]  # The C loop inside Counter.
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Literal, NamedTuple
 
 from emberline.fusion import faults
 from emberline.fusion.steps import CrossValues, Filter, FlatMap, FlatMapValues, KeyBy, Map, MapValues
 from emberline.fusion.writer import Pack, Value, Writer
+from emberline.records.chunks import DEEPEST_LAYOUT, Layout
 
 Ending = Literal["yield", "columns", "count", "fold", "append", "unique", "split", "group", "combine", "create"]
 """What becomes of each record. "create" is a Combine with a `create` function; "columns" feeds `run.chunks`."""
@@ -52,8 +54,18 @@ class Shape(NamedTuple):
     steps: tuple[type | int, ...]
     """Each step's class, or the index of an `Item`."""
     ending: Ending
-    width: int
-    """The number of columns if the piece is `Rows`, else 0."""
+    layout: Layout
+    """How the piece is made of fields."""
+    rereadable: bool
+    """Whether the piece's fields are sequences that nobody changes."""
+
+
+class Output(NamedTuple):
+    """What a loop with the "columns" ending makes."""
+
+    layout: Layout = ()
+    origins: tuple[int | None, ...] = ()
+    """For each field: None if the loop fills a list with it, else the field of the piece that it would only copy."""
 
 
 class Calls:
@@ -87,14 +99,20 @@ class LoopSource:
         self._out = calls.writer
         self._state = _SINK_STATE.get(shape.ending, ())
         self._paced = False
-        self.columns = 0
-        """For the "columns" ending: how many the loop fills, or 0 if it appends whole records."""
+        self._one_for_one = True
+        self._fields: dict[str, str] = {}
+        """The variable for each field of the piece, and the expression for that field."""
+        self._results: list[tuple[int, Value]] = []
+        """For the "columns" ending: the lines that are to store a record, and the records."""
+        self.output = Output()
         self.text = self._write()
 
     def _write(self) -> str:
-        columns = [f"_column{index}" for index in range(self._shape.width)]
-        self._steps(0, 0, Pack(*columns) if columns else "_record", counted=False)
-        header = self._header(columns)
+        record = self._source(self._shape.layout, "_piece")
+        self._steps(0, 0, record, counted=False)
+        if self._results:
+            self._store_results()
+        header = self._header(record)
         lines = [
             *self._prologue(),
             "try:",
@@ -113,7 +131,8 @@ class LoopSource:
         lines = [f"{', '.join(self._calls.bound)}, = _bound"] if self._calls.bound else []
         lines += [f"_{field} = _sink.{field}" for field in _SINK_FIELDS.get(self._shape.ending, ())]
         if self._shape.ending == "columns":
-            lines += [f"_out{index} = _sink[{index}]" for index in range(self.columns or 1)]
+            filled = [index for index, origin in enumerate(self.output.origins) if origin is None]
+            lines += [f"_out{index} = _sink[{index}]" for index in filled]
         if self._shape.ending in ("combine", "create"):
             lines += ["_get = _table.get"]
         return lines + self._load()
@@ -124,18 +143,36 @@ class LoopSource:
     def _save(self) -> list[str]:
         return [f"_sink.{field} = _{field}" for field in self._state]
 
-    def _header(self, columns: list[str]) -> str:
-        if not columns:
-            return "for _record in _piece:"
-        row, _, first_value = self._out.lines[0].partition(" = ")
-        if first_value == f"({', '.join(columns)},)":  # Needed whole from the start, and zip builds it faster.
-            # Building it read each column once.
-            self._out.lines[:1] = [f"{c} = {row}[{i}]" for i, c in enumerate(columns) if self._out.reads[c] > 1]
+    def _source(self, layout: Layout, path: str) -> Value:
+        if layout:
+            return Pack(*[self._source(part, f"{path}.columns[{index}]") for index, part in enumerate(layout)])
+        name = f"_column{len(self._fields)}" if self._shape.layout else "_record"
+        self._fields[name] = path
+        return name
+
+    def _header(self, record: Value) -> str:
+        out, fields = self._out, self._fields
+        row, _, first_value = out.lines[0].partition(" = ")
+        if isinstance(record, Pack) and not any(self._shape.layout) and first_value == f"({', '.join(fields)},)":
+            # Needed whole from the start, and zip builds it faster. Building it read each field once.
+            out.lines[:1] = [f"{name} = {row}[{index}]" for index, name in enumerate(fields) if out.reads[name] > 1]
             return f"for {row} in _piece:"
-        read = [index for index, column in enumerate(columns) if self._out.reads[column]] or [0]
-        sources = ", ".join(f"_piece.columns[{index}]" for index in read)
-        targets = ", ".join(columns[index] for index in read)
-        return f"for {targets} in {sources if len(read) == 1 else f'_zip({sources})'}:"
+        read = [name for name in fields if out.reads[name]] or list(fields)[:1]
+        sources = ", ".join(fields[name] for name in read)
+        if out.lines == ["pass"]:
+            sources = "()"
+        return f"for {', '.join(read)} in {sources if len(read) == 1 else f'_zip({sources})'}:"
+
+    def _store_results(self) -> None:
+        """Comes last, because an inlined generator has several results, and they must all fill the same lists."""
+        out = self._out
+        layout = _common_layout([record for _, record in self._results], DEEPEST_LAYOUT - 1)
+        copied = list(self._fields) if self._one_for_one and self._shape.rereadable else []
+        for line, record in self._results:
+            fields = list(_fields_of(record, layout))
+            self.output = Output(layout, tuple([copied.index(field) if field in copied else None for field in fields]))
+            stores = [f"_out{i}.append({out.display(field)})" for i, field in enumerate(fields) if field not in copied]
+            out.lines[line] = out.lines[line].removesuffix("pass") + ("; ".join(stores) or "pass")
 
     def _steps(self, start: int, slot: int, record: Value, counted: bool) -> None:
         """Writes the steps from `start` on, then the ending. `slot` is the number of the next function."""
@@ -147,6 +184,7 @@ class LoopSource:
             if step is Map:
                 record = calls.value(slot, record)
             elif step is Filter:
+                self._one_for_one = False
                 out.open(f"if {calls.expression(slot, record)}:")
             elif step is KeyBy:
                 record = Pack(calls.value(slot, record), record)
@@ -161,7 +199,7 @@ class LoopSource:
         return self._end(slot, record)
 
     def _flatten(self, position: int, slot: int, record: Value, counted: bool) -> None:
-        out, key = self._out, None
+        out, key, self._one_for_one = self._out, None, False
         if self._shape.steps[position] is FlatMapValues:
             key, record = out.shared(out.item(record, 0)), out.item(record, 1)
 
@@ -183,20 +221,30 @@ class LoopSource:
 
     def _cross(self, position: int, slot: int, record: Value, counted: bool) -> None:
         out = self._out
-        if isinstance(record, Pack) and len(record.parts) == 3:
-            key, lefts, rights = out.shared(record.parts[0]), out.name(record.parts[1]), out.name(record.parts[2])
-        else:
-            key, lefts, rights = map(out.fresh, ("key", "lefts", "rights"))
-            out.line(f"{key}, {lefts}, {rights} = {out.name(record)}")
-        left, right = out.fresh("left"), out.fresh("right")
+        if not (isinstance(record, Pack) and len(record.parts) == 3):
+            names = [out.fresh(hint) for hint in ("key", "lefts", "rights")]
+            out.line(f"{', '.join(names)} = {out.name(record)}")
+            record = Pack(*names)
+        key, *sides = record.parts
+        only = [side.parts[0] if isinstance(side, Pack) and len(side.parts) == 1 else None for side in sides]
+        if only[0] and only[1]:
+            self._steps(position + 1, slot, Pack(key, Pack(only[0], only[1])), counted)
+            return
+        self._one_for_one = False
+        pair = [out.shared(value) if value else out.fresh("match") for value in only]
+        loops = {item: out.name(side) for item, side, value in zip(pair, sides, only, strict=True) if not value}
+        key = out.shared(key)
 
         def loop(counting: bool) -> None:
-            with out.block(f"for {left} in {lefts}:"), out.block(f"for {right} in {rights}:"):
+            with ExitStack() as blocks:
+                for item, items in loops.items():
+                    blocks.enter_context(out.block(f"for {item} in {items}:"))
                 if counting:
                     self._count_down()
-                self._steps(position + 1, slot, Pack(key, Pack(left, right)), counting)
+                self._steps(position + 1, slot, Pack(key, Pack(*pair)), counting)
 
-        self._expand(f"(_room := _room - _len({lefts}) * _len({rights})) > 0", loop, counted)
+        matches = " * ".join(f"_len({items})" for items in loops.values())
+        self._expand(f"(_room := _room - {matches}) > 0", loop, counted)
 
     def _expand(self, fits: str, loop: Callable[[bool], None], counted: bool) -> None:
         """Writes an inner loop twice: bare, for items known to fit before the next pause, and with a countdown."""
@@ -219,7 +267,7 @@ class LoopSource:
         rest, ending = self._shape.steps[start:], self._shape.ending
         if not rest and ending == "count":
             self._out.line(f"_total += _len({items})")
-        elif not rest and ending in ("append", "columns"):
+        elif not rest and ending in ("append", "columns"):  # The loop's other copy stores whole records too.
             self._out.line(f"{'_records' if ending == 'append' else '_out0'}.extend({items})")
         elif rest == (Map,) and ending == "combine" and self._calls.tallies(slot):
             self._out.line(f"try: _tally(_table, {items})", f"except _TypeError: _faults.check_tallied({items}); raise")
@@ -237,9 +285,8 @@ class LoopSource:
             case "append":
                 out.line(f"_records.append({out.last_use(record)})")
             case "columns":
-                self.columns = len(record.parts) if isinstance(record, Pack) else 0
-                for index, part in enumerate(record.parts if isinstance(record, Pack) else [record]):
-                    out.line(f"_out{index}.append({out.name(part)})")
+                self._results.append((len(out.lines), record))
+                out.line("pass")
             case "fold":
                 with out.block("if _empty:"):
                     out.line(f"_value = {out.last_use(record)}", "_empty = False")
@@ -279,3 +326,18 @@ class LoopSource:
 
     def _keyed(self, statement: str, key: str, record: str) -> None:
         self._out.line(f"try: {statement}", f"except _TypeError: _faults.check_key({key}, {record}); raise")
+
+
+def _common_layout(values: Sequence[Value], depth: int) -> Layout:
+    parts = [value.parts if isinstance(value, Pack) else () for value in values]
+    if not depth or len(set(map(len, parts))) > 1:
+        return ()
+    return tuple([_common_layout(column, depth - 1) for column in zip(*parts, strict=True)])
+
+
+def _fields_of(value: Value, layout: Layout) -> Iterator[Value]:
+    if layout and isinstance(value, Pack):
+        for part, inner in zip(value.parts, layout, strict=True):
+            yield from _fields_of(part, inner)
+    else:
+        yield value

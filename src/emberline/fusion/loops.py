@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from emberline.fusion.generate import TOOLS, Calls, LoopSource, Shape
+from emberline.fusion.generate import TOOLS, Calls, LoopSource, Output, Shape
 from emberline.fusion.steps import Function
 from emberline.fusion.tracebacks import LOOP_FILE
 from emberline.fusion.writer import Writer
@@ -20,18 +20,18 @@ class Loop(NamedTuple):
 
     function: Callable[..., Iterator[Any]]
     bound: tuple[Any, ...]
-    columns: int
+    output: Output
     source: Callable[[], str]
 
 
 def calling_loop(shape: Shape, functions: tuple[Function, ...]) -> Loop:
-    function, columns, source = _compile(shape, len(functions))
-    return Loop(function, functions, columns, source)
+    function, output, source = _compile(shape, len(functions))
+    return Loop(function, functions, output, source)
 
 
 @lru_cache(maxsize=512)
-def _compile(shape: Shape, functions: int) -> tuple[FunctionType, int, Callable[[], str]]:
+def _compile(shape: Shape, functions: int) -> tuple[FunctionType, Output, Callable[[], str]]:
     source = LoopSource(shape, Calls(Writer(), functions))
     text = source.text
     [code] = [inner for inner in compile(text, LOOP_FILE, "exec").co_consts if isinstance(inner, CodeType)]
-    return FunctionType(code, {}, argdefs=TOOL_DEFAULTS), source.columns, lambda: text
+    return FunctionType(code, {}, argdefs=TOOL_DEFAULTS), source.output, lambda: text

@@ -11,9 +11,8 @@ from importlib import import_module
 from types import CodeType
 from typing import Any
 
-import cloudpickle
-
 from emberline.errors import TaskAbortError
+from emberline.records.pickling import Pickler
 
 # `from random import random` is a method of a hidden generator. Copied by value, it would start every task from the
 # same state; so these travel by name, and mean the executor's own generator.
@@ -21,9 +20,9 @@ _GLOBAL_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.rand
 _SHARED_VARIABLES = ("Broadcast", "Accumulator")
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(Pickler):
     def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        super().__init__(file)
         self.shared_variables: list[object] = []
 
     def reducer_override(self, obj: Any) -> Any:
@@ -36,11 +35,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             module, attribute = _GLOBAL_GENERATORS[name]
             if obj is getattr(sys.modules.get(module), attribute, None):
                 return _module_attribute, (module, attribute)
-        elif name == "type" or name == "function":
-            # The engine's own classes and functions are always importable, and cloudpickle is slow to find that out.
-            module = obj.__module__ or ""
-            if module.startswith("emberline.") and "<" not in obj.__qualname__:
-                return NotImplemented
         return super().reducer_override(obj)
 
 

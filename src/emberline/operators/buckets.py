@@ -3,64 +3,56 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from emberline.records.chunks import Chunk, Rows
-
-_Layout = tuple[type[Rows], "tuple[_Layout, ...]"] | None
+from emberline.records.chunks import Chunk, Grouped, Layout, Rows, picker, put_together, take_apart
 
 
 class Buckets:
-    """Holds each bucket's records as one flat list of their innermost fields, so that no tuple is built or kept."""
+    """Holds each bucket's records as one flat list of their fields, so that no tuple is kept."""
 
-    def __init__(self, count: int, emit: Callable[[int, Chunk], None]) -> None:
+    def __init__(self, emit: Callable[[int, Chunk], None]) -> None:
         self.held = 0
-        self._count = count
         self._emit = emit
         self._lists: defaultdict[int, list[Any]] = defaultdict(list)
-        self._layout: _Layout = None
+        self._form: tuple[Layout, bool] = (), False
         self._width = 1
 
-    def add(self, numbers: Iterable[int], chunk: Chunk) -> None:
-        """Each record goes to the bucket of its number, modulo the count."""
-        fields: list[Chunk] = []
-        layout = _flatten(chunk, fields)
-        if layout != self._layout:
-            self.flush()
-            self._layout, self._width = layout, len(fields)
-        lists, count = self._lists, self._count
+    def add(self, numbers: Sequence[int], chunk: Chunk) -> None:
+        """Each record goes to the bucket of its number."""
+        fields = self._admit(chunk)
+        targets = picker(numbers)(self._lists)
+        # Both methods return None, so `any` runs through all the records, and runs no Python code.
         if len(fields) == 1:
-            for number, only in zip(numbers, fields[0], strict=True):
-                lists[number % count].append(only)
-        elif len(fields) == 2:
-            for number, first, second in zip(numbers, *fields, strict=True):
-                bucket = lists[number % count]
-                bucket.append(first)
-                bucket.append(second)
+            any(map(list.append, targets, fields[0]))
         else:
-            for number, row in zip(numbers, zip(*fields, strict=True), strict=True):
-                lists[number % count].extend(row)
-        self.held += len(chunk)
+            any(map(list.extend, targets, zip(*fields, strict=False)))
+
+    def add_runs(self, runs: Iterable[tuple[int, int, int]], order: Sequence[int], chunk: Chunk) -> None:
+        """Each run is a bucket's number, and the start and end in `order` of the positions that go to it."""
+        fields, pick = self._admit(chunk), picker(order)
+        width = len(fields)
+        flat: list[Any] = [None] * (width * len(order))
+        for index, field in enumerate(fields):
+            flat[index::width] = pick(field)
+        for number, start, end in runs:
+            self._lists[number] += flat[start * width : end * width]
 
     def flush(self) -> None:
         """Emits each bucket that has records as one chunk, of the form that was added."""
-        width = self._width
+        (layout, grouped), width = self._form, self._width
         for number, flat in self._lists.items():
-            self._emit(number, _rebuild(self._layout, (flat[index::width] for index in range(width))))
+            chunk = put_together(layout, iter([flat[index::width] for index in range(width)]))
+            self._emit(number, Grouped(*chunk.columns) if grouped and isinstance(chunk, Rows) else chunk)
         self._lists.clear()
         self.held = 0
 
-
-def _flatten(chunk: Chunk, fields: list[Chunk]) -> _Layout:
-    if isinstance(chunk, Rows):
-        return type(chunk), tuple([_flatten(column, fields) for column in chunk.columns])
-    fields.append(chunk)
-    return None
-
-
-def _rebuild(layout: _Layout, fields: Iterator[Chunk]) -> Chunk:
-    if layout is None:
-        return next(fields)
-    kind, columns = layout
-    return kind(*[_rebuild(column, fields) for column in columns])
+    def _admit(self, chunk: Chunk) -> list[Chunk]:
+        fields: list[Chunk] = []
+        form = take_apart(chunk, fields), isinstance(chunk, Grouped)
+        if form != self._form:
+            self.flush()
+            self._form, self._width = form, len(fields)
+        self.held += len(chunk)
+        return fields

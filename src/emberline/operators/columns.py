@@ -11,12 +11,6 @@ from emberline.fusion import faults
 from emberline.records.chunks import Chunk, Rows
 
 
-class Grouped(Rows):
-    """Rows of a key and a list of its values, as opposed to a key and one value."""
-
-    __slots__ = ()
-
-
 def keys_and_values(chunk: Chunk, *, exact: bool) -> tuple[Chunk, Chunk]:
     """Unless `exact`, a longer record passes too, and only its first two items count. PySpark's joins allow that."""
     if isinstance(chunk, Rows) and (len(chunk.columns) == 2 or (len(chunk.columns) > 2 and not exact)):

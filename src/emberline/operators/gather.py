@@ -84,7 +84,8 @@ class _Level:
             return
         for table, overflow in zip(self._tables, self._overflows, strict=True):
             for key in [key for key in overflow if key in table.entries]:
-                overflow[key].take(table.entries[key], self._values_per_piece())
+                assert isinstance(table, GroupTable)
+                overflow[key].take(table.groups()[key], self._values_per_piece())
                 table.entries[key] = overflow.pop(key)
         yield self._tables, part_of(self._keys(), self._gauge.piece_share(), MOST_RECORDS)
         for table in self._tables:
@@ -112,16 +113,17 @@ class _Level:
         for side, table in enumerate(self._tables):
             if table.entries:
                 if isinstance(table, GroupTable):
-                    self._move_heavy_groups(side, table.entries)
+                    self._move_heavy_groups(side, {} if table.bare else table.entries)
                 self._deal(table, self._parts[side])
                 table.entries.clear()
         self._gauge.emptied(spilled=True)
 
     def _deal(self, table: Table, parts: list[list[Extent]]) -> None:
-        buckets = Buckets(_PARTS, lambda part, chunk: parts[part].append(self._spills.write(chunk)))
+        buckets = Buckets(lambda part, chunk: parts[part].append(self._spills.write(chunk)))
         for piece in table.pieces(self._gauge.piece_share(), _PARTS * MOST_RECORDS):
             # Salted, because these keys already agree in the hash that brought them here.
-            buckets.add([hash(salted) >> 8 for salted in zip(repeat(self._depth), table.keys_of(piece))], piece)
+            salted = zip(repeat(self._depth), table.keys_of(piece))
+            buckets.add([(hash(key) >> 8) % _PARTS for key in salted], piece)
             buckets.flush()
 
     def _move_heavy_groups(self, side: int, groups: dict[Any, list[Any]]) -> None:

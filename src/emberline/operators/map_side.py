@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 from emberline.fusion.steps import Function
@@ -12,8 +12,10 @@ from emberline.operators.columns import explain_unhashable, keys_and_values
 from emberline.operators.sorting import RangePartition
 from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
 from emberline.records import codec
-from emberline.records.chunks import Chunk, Chunked, Rows
-from emberline.shuffle.hashing import hash_column, portable_hash
+from emberline.records.chunks import Chunk, Chunked, Grouped, Rows
+from emberline.records.shapes import as_rows
+from emberline.shuffle.hashing import portable_hash
+from emberline.shuffle.placing import reducers_of
 from emberline.shuffle.spill import Gauge
 
 _BUFFER_BYTES = 16 << 20
@@ -38,12 +40,23 @@ def write_pairs(destination: Destination, flow: Flow) -> Chunked:
         return output.commit()
 
 
+def write_ranges(destination: Destination, flow: Flow) -> Chunked:
+    """For a sort. Where it can, this orders each chunk and cuts it at the bounds, which leaves the reducers runs."""
+    ranges = destination.partition_function
+    assert isinstance(ranges, RangePartition)
+    with _Output(destination, flow) as output:
+        for chunk in flow.chunks():
+            keys, values = keys_and_values(chunk, exact=True)
+            output.add_ranges(ranges, keys, Rows(keys, values))
+        return output.commit()
+
+
 def write_evenly(destination: Destination, flow: Flow, *, num_maps: int) -> Chunked:
     """Round robin. Map tasks start at evenly spaced reducers, so that their remainders do not pile up."""
     turn = flow.partition * destination.num_reducers // num_maps
     with _Output(destination, flow) as output:
         for chunk in flow.chunks():
-            output.add(range(turn, turn + len(chunk)), chunk)
+            output.add([number % destination.num_reducers for number in range(turn, turn + len(chunk))], chunk)
             turn += len(chunk)
         return output.commit()
 
@@ -69,7 +82,7 @@ def write_groups(destination: Destination, flow: Flow, *, exact: bool) -> Chunke
 
 def write_distinct(destination: Destination, flow: Flow) -> Chunked:
     with _Output(destination, flow) as output:
-        _gather_where_it_pays(flow, output, UniqueTable(), 0.8, lambda chunk: output.add_keyed(chunk, chunk))
+        _gather_where_it_pays(flow, output, UniqueTable(), 0.8, output.add_keys)
         return output.commit()
 
 
@@ -106,9 +119,7 @@ class _Output:
     def __init__(self, destination: Destination, flow: Flow) -> None:
         self._destination = destination
         self._writer = writer = flow.task.shuffles.writer(destination.shuffle_id, destination.num_reducers)
-        self._buckets = Buckets(
-            destination.num_reducers, lambda reducer, chunk: writer.write(reducer, codec.dumps(chunk), len(chunk))
-        )
+        self._buckets = Buckets(lambda reducer, chunk: writer.write(reducer, codec.dumps(chunk), len(chunk)))
         self._gauge = flow.task.spills.gauge(_BUFFER_BYTES)
         self._most_records = max(_BUFFER_RECORDS, _LEAST_RECORDS_PER_FRAME * destination.num_reducers)
 
@@ -119,34 +130,30 @@ class _Output:
         if kind is not None:
             self._writer.abort()
 
-    def add(self, numbers: Iterable[int], chunk: Chunk) -> None:
-        self._buckets.add(numbers, chunk)
-        if self._buckets.held >= self._most_records or self._gauge.is_full(self._buckets.held):
-            self._buckets.flush()
-            self._gauge.emptied(spilled=False)
+    def add(self, reducers: Sequence[int], chunk: Chunk) -> None:
+        self._buckets.add(reducers, chunk)
+        self._flush_if_full()
 
-    def add_keyed(self, keys: Chunk, chunk: Chunk) -> None:
-        _, count, function = self._destination
-        if isinstance(function, RangePartition):
-            self.add(function.of_column(keys), chunk)
-        elif function is not portable_hash:
-            self.add([_as_number(function(key), key) for key in keys], chunk)
-        else:
-            try:
-                numbers = hash_column(keys, count)
-            except TypeError:
-                explain_unhashable(keys, chunk)
-                raise
-            self.add(numbers, chunk)
+    def add_keys(self, chunk: Chunk) -> None:
+        keys = as_rows(chunk)
+        self.add(self._reducers(keys, keys), keys)
 
     def add_pairs(self, chunk: Chunk, *, exact: bool) -> None:
         keys, values = keys_and_values(chunk, exact=exact)
-        self.add_keyed(keys, Rows(keys, values))
+        keys = as_rows(keys)  # once, for both the hash and the encoding
+        self.add(self._reducers(keys, chunk), (Grouped if isinstance(chunk, Grouped) else Rows)(keys, values))
+
+    def add_ranges(self, ranges: RangePartition, keys: Chunk, chunk: Chunk) -> None:
+        self._buckets.add_runs(*ranges.cut(keys), chunk)
+        self._flush_if_full()
 
     def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False) -> None:
         """Writes the table's contents, and empties it."""
         for piece in table.pieces(gauge.piece_share(), self._most_records):
-            self.add_keyed(table.keys_of(piece), piece)
+            if isinstance(table, UniqueTable):
+                self.add_keys(piece)
+            else:
+                self.add_pairs(piece, exact=True)
             self._buckets.flush()
         table.entries.clear()
         gauge.emptied(spilled=spilled)
@@ -154,6 +161,21 @@ class _Output:
     def commit(self) -> Chunked:
         self._buckets.flush()
         return just(self._writer.commit())
+
+    def _reducers(self, keys: Chunk, records: Chunk) -> Sequence[int]:
+        _, count, function = self._destination
+        if function is not portable_hash:
+            return [_as_number(function(key), key) % count for key in keys]
+        try:
+            return reducers_of(keys, count)
+        except TypeError:
+            explain_unhashable(keys, records)
+            raise
+
+    def _flush_if_full(self) -> None:
+        if self._buckets.held >= self._most_records or self._gauge.is_full(self._buckets.held):
+            self._buckets.flush()
+            self._gauge.emptied(spilled=False)
 
 
 def _as_number(result: Any, key: Any) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, filterfalse, repeat
+from itertools import chain, compress, filterfalse, repeat
 from typing import Any, Literal
 
 from emberline.events.values import CallSite
@@ -13,8 +13,8 @@ from emberline.lineage.flow import Flow
 from emberline.lineage.task import Task
 from emberline.operators.columns import cut
 from emberline.operators.gather import gather
-from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
-from emberline.records.chunks import Chunk, Chunked, Rows
+from emberline.operators.tables import CombineTable, GroupTable, JoinTable, Table, UniqueTable
+from emberline.records.chunks import Chunk, Chunked, Rows, picker
 from emberline.records.groups import ResultIterable
 from emberline.scheduler.graph import Determinism
 
@@ -58,9 +58,14 @@ class CoGrouped(Dataset):
         return Flow(pieces, split, task, () if self._kind == "cogroup" else (CrossValues(),))
 
     def _pieces(self, flows: list[Flow]) -> Iterator[Chunk]:
-        for tables, length in gather(flows, [GroupTable() for _ in flows]):
-            sides = [table.entries for table in tables]
-            yield from _cogroup(sides, length) if self._kind == "cogroup" else _join(sides, self._kind, length)
+        if self._kind == "cogroup":
+            for tables, length in gather(flows, [GroupTable() for _ in flows]):
+                yield from _cogroup([table.entries for table in tables], length)
+        else:
+            for (left, right), length in gather(flows, [JoinTable(), JoinTable()]):
+                assert isinstance(left, JoinTable)
+                assert isinstance(right, JoinTable)
+                yield from _join(left, right, self._kind, length)
 
 
 def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
@@ -69,14 +74,28 @@ def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
         yield Rows(piece.columns[0], Rows(*piece.columns[1:]))
 
 
-def _join(sides: list[dict[Any, Any]], kind: JoinKind, length: int) -> Iterator[Rows]:
+def _join(left: JoinTable, right: JoinTable, kind: JoinKind, length: int) -> Iterator[Rows]:
     """Rows of a key, its left values and its right values, where an outer join has one None for a missing side."""
-    left, right = sides
-    no_match = (None,) if kind in ("left", "full") else ()
-    yield from cut(length, left, left.values(), map(right.get, left, repeat(no_match)))
+    no_match = None if right.bare else (None,)
+    for piece in cut(length, left.entries, left.entries.values()):
+        keys, lefts = piece.columns
+        if kind in ("left", "full"):
+            rights: Chunk = list(map(right.entries.get, keys, repeat(no_match)))
+        else:
+            matched = list(map(right.entries.__contains__, keys))
+            if not all(matched):
+                keys, lefts = list(compress(keys, matched)), list(compress(lefts, matched))
+            rights = picker(keys)(right.entries)
+        yield Rows(keys, _as_sequences(lefts, left), _as_sequences(rights, right))
     if kind in ("right", "full"):
-        unmatched = list(filterfalse(left.__contains__, right))
-        yield from cut(length, unmatched, repeat((None,), len(unmatched)), map(right.get, unmatched))
+        for piece in cut(length, filterfalse(left.entries.__contains__, right.entries)):
+            [keys] = piece.columns
+            yield Rows(keys, Rows([None] * len(keys)), _as_sequences(picker(keys)(right.entries), right))
+
+
+def _as_sequences(entries: Chunk, table: JoinTable) -> Chunk:
+    """Bare values become a column of 1-tuples, which are never built, and for which `CrossValues` needs no loop."""
+    return Rows(entries) if table.bare else entries
 
 
 def _contents(flow: Flow, table: Table) -> Iterator[Chunk]:

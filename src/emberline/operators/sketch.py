@@ -8,10 +8,9 @@ from collections.abc import Iterable
 
 from emberline.lineage.flow import Flow, just
 from emberline.records.chunks import Chunked
-from emberline.shuffle.hashing import hash_column
+from emberline.shuffle.placing import hashes_of
 
 _MASK = (1 << 64) - 1
-_ALL_BITS = 3  # as a modulus: not a power of two, so that whole hashes are computed
 
 
 def sketch_size(relative_error: float) -> int:
@@ -23,7 +22,7 @@ def smallest_hashes(size: int, flow: Flow) -> Chunked:
     kept: set[int] = set()
     ceiling = _MASK
     for chunk in flow.chunks():
-        kept.update([mixed for value in set(hash_column(chunk, _ALL_BITS)) if (mixed := _mix(value)) <= ceiling])
+        kept.update([mixed for value in set(hashes_of(chunk)) if (mixed := _mix(value)) <= ceiling])
         if len(kept) > 2 * size:
             kept = set(heapq.nsmallest(size, kept))
             ceiling = max(kept)

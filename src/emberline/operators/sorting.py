@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, repeat, starmap
 from operator import itemgetter
 from typing import Any
@@ -13,7 +13,8 @@ from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.flow import Flow, just
 from emberline.operators.columns import keys_and_values, part_of
 from emberline.operators.draws import seeded_generator
-from emberline.records.chunks import Chunk, Chunked, Rows
+from emberline.records.chunks import Chunk, Chunked, Rows, picker
+from emberline.records.shapes import is_totally_ordered
 from emberline.shuffle.spill import Extent, SpillSpace
 
 KeyFunction = Callable[[Any], Any] | None
@@ -28,16 +29,33 @@ class RangePartition:
     """The partition function of a sort. `bounds` are of the sort keys, which is to say after the key function."""
 
     def __init__(self, bounds: list[Any], key: KeyFunction, ascending: bool) -> None:
-        self._bounds = bounds
+        self._bounds: Sequence[Any] = bounds
+        self._bounds_are_ordered = is_totally_ordered(bounds)
         self._key = key
         self._ascending = ascending
 
     def __call__(self, key: Any) -> int:
-        return next(iter(self.of_column([key])))
+        return self._partition(bisect_left(self._bounds, key if self._key is None else self._key(key)))
 
-    def of_column(self, keys: Chunk) -> Iterable[int]:
-        ranks = map(bisect_left, repeat(self._bounds), _sort_keys(keys, self._key))
-        return ranks if self._ascending else map(len(self._bounds).__sub__, ranks)
+    def cut(self, keys: Chunk) -> tuple[list[tuple[int, int, int]], list[int]]:
+        """Runs and an order, for `Buckets.add_runs`. Equal keys keep their order."""
+        sort_keys, bounds = _sort_keys(keys, self._key), self._bounds
+        if is_totally_ordered(sort_keys) and self._bounds_are_ordered:
+            sort_keys = list(sort_keys)
+        else:  # such keys can be relied on for their partition, and no more
+            sort_keys, bounds = list(map(bisect_left, repeat(bounds), sort_keys)), range(len(bounds))
+        key_at = sort_keys.__getitem__
+        order = sorted(range(len(sort_keys)), key=key_at)
+        runs, start = [], 0
+        while start < len(order):
+            rank = bisect_left(bounds, key_at(order[start]))
+            end = bisect_right(order, bounds[rank], start, key=key_at) if rank < len(bounds) else len(order)
+            runs.append((self._partition(rank), start, end))
+            start = end
+        return runs, order
+
+    def _partition(self, rank: int) -> int:
+        return rank if self._ascending else len(self._bounds) - rank
 
 
 def survey(num_partitions: int, flow: Flow) -> Chunked:
@@ -109,12 +127,8 @@ class _Sorter:
         self._keys, self._values = [], []
         order = sorted(range(len(keys)), key=_sort_keys(keys, self._key).__getitem__, reverse=self._reverse)
         for start in range(0, len(order), piece_length):
-            positions = order[start : start + piece_length]
-            if len(positions) == 1:
-                yield [(keys[positions[0]], values[positions[0]])]
-            else:
-                pick = itemgetter(*positions)
-                yield Rows(pick(keys), pick(values))
+            pick = picker(order[start : start + piece_length])
+            yield Rows(pick(keys), pick(values))
 
     def _spill(self) -> None:
         if self._keys:

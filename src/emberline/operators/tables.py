@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from itertools import repeat
 from typing import Any
 
 from emberline.fusion.sinks import Combine
 from emberline.fusion.steps import Function
 from emberline.lineage.flow import Flow
-from emberline.operators.columns import Grouped, cut, explain_unhashable, keys_and_values, part_of
-from emberline.records.chunks import Chunk, Rows
+from emberline.operators.columns import cut, explain_unhashable, keys_and_values, part_of
+from emberline.records.chunks import Chunk, Grouped, Rows, picker
 
 
 class Table:
@@ -50,7 +49,7 @@ class UniqueTable(Table):
 
     def add(self, chunk: Chunk) -> None:
         try:
-            self.entries.update(zip(chunk, repeat(None)))
+            deque(map(self.entries.setdefault, chunk), maxlen=0)
         except TypeError:
             explain_unhashable(chunk, chunk)
             raise
@@ -65,23 +64,27 @@ class UniqueTable(Table):
 class GroupTable(Table):
     """Each key's values, in a list."""
 
+    bare = False
+    """Whether, for now, each key has one value and no list."""
+
     def __init__(self, exact: bool = False) -> None:
         self.entries = defaultdict(list)
         self._exact = exact
+        self._keys_are_mostly_new = True
 
     def add(self, chunk: Chunk) -> None:
-        entries = self.entries
-        if isinstance(chunk, Grouped):
-            for key, group in chunk:
-                entries[key].extend(group)
-            return
         keys, values = keys_and_values(chunk, exact=self._exact)
         try:
-            for key, value in zip(keys, values, strict=True):
-                entries[key].append(value)
+            if isinstance(chunk, Grouped):
+                self._add_groups(keys, values)
+            else:
+                self._add_values(keys, values)
         except TypeError:
             explain_unhashable(keys, chunk)
             raise
+
+    def groups(self) -> dict[Any, list[Any]]:
+        return self.entries
 
     def pieces(self, share: float, most: int) -> Iterator[Chunk]:
         if share >= 1:
@@ -90,6 +93,26 @@ class GroupTable(Table):
 
     def value_count(self) -> int:
         return sum(map(len, self.entries.values()))
+
+    def _add_groups(self, keys: Chunk, groups: Chunk) -> None:
+        entries = self.groups()
+        for key, group in zip(keys, groups, strict=True):
+            if (held := entries.setdefault(key, group)) is not group:
+                held += group
+
+    def _add_values(self, keys: Chunk, values: Chunk) -> None:
+        entries = self.entries
+        before = len(entries)
+        if self._keys_are_mostly_new:
+            get = entries.get
+            for key, value in zip(keys, values, strict=True):
+                if (group := get(key)) is None:
+                    entries[key] = [value]
+                else:
+                    group.append(value)
+        else:
+            deque(map(list.append, picker(keys)(entries), values), maxlen=0)
+        self._keys_are_mostly_new = 4 * (len(entries) - before) > len(keys)
 
     def _pieces_by_values(self, room: int, most: int) -> Iterator[Chunk]:
         """Groups can differ wildly in size, so pieces are measured in values, and a large group spans several."""
@@ -104,6 +127,40 @@ class GroupTable(Table):
                     keys, groups, held = [], [], 0
         if keys:
             yield Grouped(keys, groups)
+
+
+class JoinTable(GroupTable):
+    """One side of a join. Such a side often has no key twice, so it holds bare values until it meets a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bare = True
+
+    def groups(self) -> dict[Any, list[Any]]:
+        if self.bare:
+            entries = self.entries
+            for key, only in entries.items():
+                entries[key] = [only]
+            self.bare = False
+        return self.entries
+
+    def pieces(self, share: float, most: int) -> Iterator[Chunk]:
+        return Table.pieces(self, share, most) if self.bare else super().pieces(share, most)
+
+    def value_count(self) -> int:
+        return len(self.entries) if self.bare else super().value_count()
+
+    def _add_values(self, keys: Chunk, values: Chunk) -> None:
+        if self.bare:
+            entries = self.entries
+            before = len(entries)
+            deque(map(entries.setdefault, keys, values), maxlen=0)
+            if len(entries) == before + len(keys):
+                return
+            while len(entries) > before:
+                entries.popitem()
+            self.groups()
+        super()._add_values(keys, values)
 
 
 class CombineTable(Table):

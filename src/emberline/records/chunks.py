@@ -6,8 +6,9 @@ loop over each piece directly, and do its bookkeeping between pieces and not bet
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, overload
 
 
@@ -37,8 +38,36 @@ class Rows(Sequence[tuple[Any, ...]]):
         return Rows, self.columns
 
 
+class Grouped(Rows):
+    """Rows of a key and a list of its values, as opposed to a key and one value. The lists are the reader's to keep."""
+
+    __slots__ = ()
+
+
 Chunk = Sequence[Any]
 """A list, tuple, range, array or `Rows`. It may be shared with the cache: read it, never change it."""
+
+Layout = tuple["Layout", ...]
+"""How a chunk is made of *fields*, its innermost columns: the layouts of its columns, or `()` if it is one field."""
+
+DEEPEST_LAYOUT = 4
+
+
+def take_apart(chunk: Chunk, fields: list[Chunk], depth: int = DEEPEST_LAYOUT) -> Layout:
+    """Appends the chunk's fields to `fields`."""
+    if depth and isinstance(chunk, Rows):
+        return tuple([take_apart(column, fields, depth - 1) for column in chunk.columns])
+    fields.append(chunk)
+    return ()
+
+
+def put_together(layout: Layout, fields: Iterator[Chunk]) -> Chunk:
+    return Rows(*[put_together(column, fields) for column in layout]) if layout else next(fields)
+
+
+def picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
+    """A function that looks up all the keys, or positions, in one C call."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda container: [container[key] for key in keys]
 
 
 class Chunked(Iterable[Any]):

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import pickle
 from array import array
-from itertools import repeat
+from itertools import accumulate, chain, pairwise, repeat
 from typing import Any
 
-import cloudpickle
-
 from emberline.errors import TaskAbortError
-from emberline.records.chunks import Chunk, Rows
+from emberline.records import pickling
+from emberline.records.chunks import Chunk, Grouped, Rows
 from emberline.records.shapes import is_named_tuple, only_type, transpose
 
 _WORTH_PACKING = 32
@@ -29,13 +28,12 @@ class UnpicklableRecordError(TaskAbortError, pickle.PicklingError):
 
 def dumps(chunk: Chunk) -> bytes:
     try:
-        data: bytes = cloudpickle.dumps(_pack(chunk, 0), pickle.HIGHEST_PROTOCOL)
+        return pickling.dumps(_pack(chunk, 0))
     except (pickle.PicklingError, TypeError) as error:
         raise UnpicklableRecordError(
             f"A record cannot be pickled: {error}. Records travel between processes, so turn generators and views "
             "into lists, and keep files, locks and connections out of them."
         ) from error
-    return data
 
 
 def loads(data: bytes) -> Chunk:
@@ -54,12 +52,14 @@ class _Call:
 
 
 def _pack(column: Chunk, depth: int) -> Any:
+    if isinstance(column, Grouped):
+        return _Call(Grouped, _pack(column.columns[0], depth + 1), _pack_groups(column.columns[1], depth + 1))
     if isinstance(column, Rows):
-        return _Call(type(column), *[_pack(part, depth + 1) for part in column.columns])
+        return _Call(Rows, *[_pack(part, depth + 1) for part in column.columns])
     if len(column) < _WORTH_PACKING or isinstance(column, range | array) or depth >= _MAX_DEPTH:
         return column
     first = type(column[0])
-    if not (first is str or first is tuple or is_named_tuple(first)) or only_type(column) is not first:
+    if not _gains_by_packing(first) or only_type(column) is not first:
         return column
     if first is str:
         return _pack_strings(column)
@@ -68,6 +68,16 @@ def _pack(column: Chunk, depth: int) -> Any:
         return column
     rows = _pack(Rows(*columns), depth)
     return rows if first is tuple else _Call(_name_rows, first, rows)
+
+
+def _gains_by_packing(kind: type) -> bool:
+    return kind is str or kind is tuple or is_named_tuple(kind)
+
+
+def _pack_groups(groups: Chunk, depth: int) -> Any:
+    if not (groups and groups[0] and _gains_by_packing(type(groups[0][0]))):
+        return groups
+    return _Call(_regroup, _pack(list(chain.from_iterable(groups)), depth), list(map(len, groups)))
 
 
 def _pack_strings(column: Chunk) -> Any:
@@ -80,6 +90,11 @@ def _pack_strings(column: Chunk) -> Any:
 
 def _split(text: str) -> list[str]:
     return text.split(_SEPARATOR)
+
+
+def _regroup(values: Chunk, lengths: list[int]) -> list[list[Any]]:
+    flat = list(values)
+    return [flat[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
 
 
 def _name_rows(kind: type[tuple[Any, ...]], rows: Rows) -> list[Any]:

@@ -1,7 +1,8 @@
 """Chunks as the cache holds them: as cheap to read again as they can be, with no task able to change them.
 
 Each column takes the first form that fits. Numbers are packed into arrays. Other deeply immutable values stay as live
-objects. Flat lists, sets and dicts stay live too, and every reader gets shallow copies. The rest is encoded.
+objects, and strings that repeat become one object. Flat lists, sets and dicts stay live too, and every reader gets
+shallow copies. The rest is encoded.
 """
 
 from __future__ import annotations
@@ -10,10 +11,11 @@ import struct
 import sys
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from itertools import chain
-from operator import itemgetter
+from itertools import chain, cycle
+from operator import is_, itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from emberline.records import codec
@@ -29,7 +31,8 @@ _COPIERS: dict[type | None, Callable[[Any], Any]] = {
     set: set.copy,
     ResultIterable: ResultIterable,
 }
-_TYPE_CODES: dict[type | None, str] = {int: "q", float: "d"}
+_TYPE_CODES: dict[type | None, str] = {int: "BHiq", float: "d"}  # narrowest first
+_SAMPLED_STRINGS = 512
 _MAX_DEPTH = 8
 
 
@@ -46,7 +49,13 @@ class Frozen(NamedTuple):
 
 
 def freeze(chunk: Chunk) -> Frozen:
-    return _keep_live(chunk, 0) or _keep_encoded(chunk)
+    return _keep_live(chunk, 0) or freeze_encoded(chunk)
+
+
+def freeze_encoded(chunk: Chunk) -> Frozen:
+    """For a chunk that is on its way to disk, or that has no live form."""
+    data = codec.dumps(chunk)
+    return Frozen(partial(codec.loads, data), len(data), len(chunk), data)
 
 
 def from_encoded(data: bytes) -> Frozen:
@@ -69,33 +78,48 @@ def _keep_live(column: Chunk, depth: int) -> Frozen | None:
     if kind in _TYPE_CODES and (packed := _packed(column, _TYPE_CODES[kind])):
         return _shared(packed, sys.getsizeof(packed))
     if kind is tuple and depth < _MAX_DEPTH and (columns := transpose(column)):
-        parts = [_keep_live(part, depth + 1) or _keep_encoded(part) for part in columns]
+        parts = [_keep_live(part, depth + 1) or freeze_encoded(part) for part in columns]
         return Frozen(partial(_thaw_rows, parts), sum(part.size for part in parts), len(column))
+    if kind is str and (kept := _keep_each_once(column)):
+        return kept
     if kind in _COPIERS:
-        return _keep_copies(column, _COPIERS[kind], kind is dict)
+        return _keep_copies(column, _COPIERS[kind], _size_in_dicts if kind is dict else _size_in_collections)
     size = immutable_size(column)
     return None if size is None else _shared(tuple(column), size)
 
 
-def _keep_copies(column: Chunk, copy: Callable[[Any], Any], are_dicts: bool) -> Frozen | None:
-    size = immutable_size(list(chain.from_iterable(map(dict.values, column) if are_dicts else column)))
+def _keep_each_once(strings: Chunk) -> Frozen | None:
+    sample = strings[:_SAMPLED_STRINGS]
+    if 2 * len(set(sample)) > len(sample):
+        return None
+    distinct: dict[str, str] = {}
+    shared = tuple(map(distinct.setdefault, strings, strings))
+    return _shared(shared, sys.getsizeof(shared) + sum(map(sys.getsizeof, distinct)))
+
+
+def _keep_copies(column: Chunk, copy: Callable[[Any], Any], measure: Callable[[Chunk], int | None]) -> Frozen | None:
+    size = measure(column)
     if size is None:
         return None
-    if are_dicts:
-        # By identity: the keys are mostly the same few objects, and equal keys need not be of one type.
-        keys = list(chain.from_iterable(column))
-        key_size = immutable_size(list(dict(zip(map(id, keys), keys, strict=True)).values()))
-        if key_size is None:
-            return None
-        size += key_size
     kept = tuple(map(copy, column))
     size += len(kept) * (8 + sys.getsizeof(kept[-1]))
     return Frozen(lambda: list(map(copy, kept)), size, len(kept))
 
 
-def _keep_encoded(column: Chunk) -> Frozen:
-    data = codec.dumps(column)
-    return Frozen(partial(codec.loads, data), len(data), len(column), data)
+def _size_in_collections(column: Chunk) -> int | None:
+    return immutable_size(list(chain.from_iterable(column)))
+
+
+def _size_in_dicts(column: Chunk) -> int | None:
+    # Keys go by identity: they are mostly the same few objects, and equal keys need not be of one type.
+    keys, values = list(column[0]), list(chain.from_iterable(map(dict.values, column)))
+    if all(map(is_, chain.from_iterable(column), cycle(keys))) and keys:
+        parts = [keys, *[values[index :: len(keys)] for index in range(len(keys))]]
+    else:
+        keys = list(chain.from_iterable(column))
+        parts = [list(dict(zip(map(id, keys), keys, strict=True)).values()), values]
+    sizes = list(map(immutable_size, parts))
+    return None if None in sizes else sum(filter(None, sizes))
 
 
 def _shared(column: Chunk, size: int) -> Frozen:
@@ -106,8 +130,8 @@ def _thaw_rows(parts: list[Frozen]) -> Rows:
     return Rows(*[part.thaw() for part in parts])
 
 
-def _packed(numbers: Chunk, code: str) -> Chunk | None:
-    try:
-        return array(code, struct.pack(f"{len(numbers)}{code}", *numbers))  # twice as fast as array(code, numbers)
-    except struct.error:
-        return None
+def _packed(numbers: Chunk, codes: str) -> Chunk | None:
+    for code in codes:
+        with suppress(struct.error):  # out of range
+            return array(code, struct.pack(f"{len(numbers)}{code}", *numbers))  # twice as fast as array(code, numbers)
+    return None

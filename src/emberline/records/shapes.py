@@ -5,8 +5,10 @@ from __future__ import annotations
 import sys
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import Any
+from operator import ne
+from typing import Any, Generic
 
 from emberline.records.chunks import Chunk, Rows
 
@@ -20,7 +22,8 @@ def types_of(column: Chunk) -> set[type]:
         return {type(column[0])} if column else set()
     if isinstance(column, Rows):
         return {tuple}
-    return set(map(type, column))
+    kinds = list(map(type, column))
+    return {kinds[0]} if kinds and kinds.count(kinds[0]) == len(kinds) else set(kinds)  # counting needs no hashes
 
 
 def only_type(column: Chunk) -> type | None:
@@ -32,23 +35,45 @@ def transpose(tuples: Chunk) -> Sequence[Chunk] | None:
     """The columns of some tuples, if they all have the same modest length."""
     if isinstance(tuples, Rows):
         return tuples.columns
-    width = len(tuples[0])
-    if not 0 < width <= _MAX_COLUMNS or set(map(len, tuples)) != {width}:
+    if not 0 < len(tuples[0]) <= _MAX_COLUMNS:
         return None
-    flat = list(chain.from_iterable(tuples))
-    return [flat[index::width] for index in range(width)]
+    try:
+        return list(zip(*tuples, strict=True))
+    except ValueError:
+        return None
 
 
+def as_rows(column: Chunk) -> Chunk:
+    """The same records, as `Rows` if they are plain tuples of one length."""
+    if isinstance(column, Rows) or not column or type(column[0]) is not tuple or only_type(column) is not tuple:
+        return column
+    columns = transpose(column)
+    return column if columns is None else Rows(*columns)
+
+
+@lru_cache(maxsize=256)
 def is_named_tuple(kind: type) -> bool:
     """Whether instances are wholly described by their class and their items."""
     return (
         issubclass(kind, tuple)
         and hasattr(kind, "_fields")
-        and not kind.__dictoffset__
+        # As declared. A class that cloudpickle has rebuilt from the user's script has gained a `__dict__` by accident.
+        and all(vars(base).get("__slots__") == () for base in kind.__mro__ if base not in (tuple, object, Generic))
         and kind.__iter__ is tuple.__iter__
         and kind.__len__ is tuple.__len__
         and kind.__reduce__ is tuple.__reduce__
     )
+
+
+def is_totally_ordered(column: Chunk, depth: int = 0) -> bool:
+    """Whether of any two items that differ, one is known to be the smaller."""
+    kinds = types_of(column)
+    if kinds == {tuple}:
+        columns = transpose(column) if depth < _MAX_DEPTH else None
+        return columns is not None and all(is_totally_ordered(part, depth + 1) for part in columns)
+    if kinds <= {int, float, bool}:
+        return float not in kinds or not any(map(ne, column, column))  # NaN is neither more nor less than anything
+    return kinds in ({str}, {bytes})
 
 
 def immutable_size(column: Chunk, depth: int = 0) -> int | None:

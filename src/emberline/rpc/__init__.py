@@ -2,6 +2,7 @@
 
 from emberline.rpc.addresses import Address, describe
 from emberline.rpc.connection import Connection, connect
+from emberline.rpc.encoding import compact
 from emberline.rpc.frames import MAX_FRAME_BYTES, ConnectionClosedError, Decoder, ProtocolError, encode
 from emberline.rpc.handshake import AuthenticationError, Credentials, Tls
 from emberline.rpc.listener import Listener
@@ -17,6 +18,7 @@ __all__ = [
     "Listener",
     "ProtocolError",
     "Tls",
+    "compact",
     "connect",
     "describe",
     "encode",

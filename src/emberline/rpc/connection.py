@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import pickle
 import socket
 import threading
 from typing import Any, Self
 
+from emberline.rpc import encoding
 from emberline.rpc.addresses import Address, open_socket
 from emberline.rpc.frames import HEADER, Buffer, parse_header, read_exactly, split
 from emberline.rpc.handshake import Credentials, secure
@@ -29,10 +29,10 @@ class Connection:
         self._sending = threading.Lock()
 
     def send(self, message: object) -> None:
-        self.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        self.send_bytes(encoding.dumps(message))
 
     def receive(self) -> Any:
-        return pickle.loads(self.receive_bytes())
+        return encoding.loads(self.receive_bytes())
 
     def send_bytes(self, payload: Buffer) -> None:
         with self._sending:

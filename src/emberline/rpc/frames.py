@@ -7,11 +7,12 @@ receiver never sets aside more than one frame's worth of memory on the word of a
 
 from __future__ import annotations
 
-import pickle
 import socket
 from collections.abc import Iterator
 from struct import Struct
 from typing import Any
+
+from emberline.rpc import encoding
 
 MAX_FRAME_BYTES = 16 * 1024 * 1024
 HEADER = Struct("!I")
@@ -41,7 +42,7 @@ def split(payload: Buffer) -> Iterator[Buffer]:
 
 def encode(message: object) -> bytes:
     """The bytes that `Connection.send` would write, for a caller that does its own writing."""
-    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    payload = encoding.dumps(message)
     if len(payload) <= MAX_FRAME_BYTES:
         return HEADER.pack(len(payload)) + payload
     return b"".join(split(payload))
@@ -76,6 +77,10 @@ class Decoder:
 
     def feed(self, data: Buffer) -> list[Any]:
         """The messages that `data` completes."""
+        if not self._pending and not self._frames and HEADER.size < len(data) <= MAX_FRAME_BYTES:
+            (length,) = HEADER.unpack_from(data)
+            if length == len(data) - HEADER.size:  # one whole message, as most reads are
+                return [encoding.loads(bytes(data[HEADER.size :]))]
         self._pending += data
         messages = []
         start = 0
@@ -89,6 +94,6 @@ class Decoder:
                 start = end
                 if not more:
                     frames, self._frames = self._frames, []
-                    messages.append(pickle.loads(b"".join(frames)))
+                    messages.append(encoding.loads(b"".join(frames)))
         del self._pending[:start]
         return messages

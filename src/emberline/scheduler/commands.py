@@ -24,6 +24,7 @@ class PrepareStage(Command, frozen=True):
     shuffle_id: int | None  # the shuffle it writes; None for the job's result stage
     num_partitions: int
     properties: Mapping[str, str]
+    input_shuffles: tuple[int, ...] = ()
 
 
 class ReleaseStage(Command, frozen=True):

@@ -53,8 +53,9 @@ class Tasks:
         stage.next_attempt += 1
         stage.task_sets.append(task_set)
         self.pools.add(task_set)
+        width, inputs = stage.rdds[0].num_partitions, tuple(stage.parents)
         context.commands.append(
-            PrepareStage(stage.id, info.attempt, job.id, stage.shuffle_id, stage.rdds[0].num_partitions, properties)
+            PrepareStage(stage.id, info.attempt, job.id, stage.shuffle_id, width, properties, inputs)
         )
         context.revive()
         return task_set

@@ -60,11 +60,13 @@ class Shuffles:
         self._addresses: dict[str, Address] = {}
 
     def for_task(self, task_id: int, partition: int, epoch: int, metrics: TaskMetrics) -> ShuffleAccess:
-        if epoch > self._epoch:
-            self._statuses.clear()
-            self._addresses.clear()
-            self._epoch = epoch
+        self._catch_up(epoch)
         return ShuffleAccess(self, task_id, partition, metrics)
+
+    def learn(self, shuffle_id: int, statuses: Sequence[MapStatus], epoch: int) -> None:
+        """Takes a complete table that the driver has sent unasked."""
+        self._catch_up(epoch)
+        self._statuses[shuffle_id] = statuses
 
     def forget(self, shuffle_id: int) -> None:
         self._statuses.pop(shuffle_id, None)
@@ -99,6 +101,12 @@ class Shuffles:
             raise ConnectionError("it has left the cluster")
         self._addresses[host] = address
         return address
+
+    def _catch_up(self, epoch: int) -> None:
+        if epoch > self._epoch:
+            self._statuses.clear()
+            self._addresses.clear()
+            self._epoch = epoch
 
 
 class ShuffleAccess:

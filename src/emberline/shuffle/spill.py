@@ -10,6 +10,7 @@ import errno
 import mmap
 import os
 import sys
+import time
 import zlib
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _LEAST_BYTES_PER_ENTRY = 64
 _PIECE_BYTES = 4 << 20
 _WORTH_TRIMMING = 16 << 20
+_FRESH_S = 0.001  # too short to touch more than a few megabytes
 
 
 class Extent(NamedTuple):
@@ -109,7 +111,7 @@ class Gauge:
         # The baseline waits for the first record, by when whatever feeds this structure has built its own.
         if self._baseline is None:
             self._baseline = _settled_bytes(self._memory.capacity // 2)
-        self.used = max(resident_bytes() - self._baseline, entries * _LEAST_BYTES_PER_ENTRY)
+        self.used = max(_recent_bytes() - self._baseline, entries * _LEAST_BYTES_PER_ENTRY)
         self._metrics.peak_execution_bytes = max(self._metrics.peak_execution_bytes, self.used)
         if self.used > self._limit:
             return True
@@ -126,7 +128,7 @@ class Gauge:
         """The structure's contents have been written out and dropped."""
         if spilled:
             self._metrics.memory_spilled_bytes += self.used
-        if self._baseline is not None:
+        if self._baseline is not None and self.used > self._limit // 1024:
             # Free memory that the allocator kept would be filled again unseen, and every round would end higher.
             if self.used >= _WORTH_TRIMMING and resident_bytes() - self._baseline > self._limit // 2:
                 _return_free_memory()
@@ -141,24 +143,34 @@ class Gauge:
 
 
 _last_settled = 0
+_last_reading = 0.0, 0  # time and bytes
 _statm: dict[int, int] = {}  # by process id, because executors are forked
 
 
 def resident_bytes() -> int:
-    if sys.platform != "linux":
+    global _last_reading
+    if sys.platform == "linux":
+        pid = os.getpid()
+        if pid not in _statm:
+            _statm[pid] = os.open("/proc/self/statm", os.O_RDONLY)
+        resident = int(os.pread(_statm[pid], 128, 0).split()[1]) * mmap.PAGESIZE
+    else:
         import psutil
 
-        return psutil.Process().memory_info().rss
-    pid = os.getpid()
-    if pid not in _statm:
-        _statm[pid] = os.open("/proc/self/statm", os.O_RDONLY)
-    return int(os.pread(_statm[pid], 128, 0).split()[1]) * mmap.PAGESIZE
+        resident = psutil.Process().memory_info().rss
+    _last_reading = time.monotonic(), resident
+    return resident
+
+
+def _recent_bytes() -> int:
+    taken, resident = _last_reading
+    return resident if time.monotonic() - taken < _FRESH_S else resident_bytes()
 
 
 def _settled_bytes(tight: int) -> int:
     """Resident memory. Above `tight`, what earlier work freed is given back first, or it would be refilled unseen."""
     global _last_settled
-    resident = resident_bytes()
+    resident = _recent_bytes()
     if resident > max(tight, _last_settled + _WORTH_TRIMMING // 2):
         _return_free_memory()
         _last_settled = resident = resident_bytes()

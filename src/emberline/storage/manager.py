@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Literal
 from emberline.config import storage as config
 from emberline.errors import DamagedDataError
 from emberline.events.values import BlockRead, Level, TaskMetrics
-from emberline.records.frozen import Frozen, freeze
+from emberline.records.frozen import Frozen, freeze, freeze_encoded
 from emberline.storage.disk_store import DiskStore
 from emberline.storage.frames import Sealed, Sealer, check, unseal
 from emberline.storage.local import NOWHERE, LocalBlocks, drain
@@ -157,7 +157,7 @@ class BlockManager:
     def _store(
         self, block: str, level: Level, compute: Callable[[], Iterable[Chunk]], task_id: int
     ) -> tuple[Iterator[Chunk], int]:
-        chunks = map(freeze, compute())
+        chunks = map(freeze if level.use_memory or level.use_off_heap else freeze_encoded, compute())
         unrolled = self.local.put(block, level, chunks, "stored", task_id)
         if unrolled is not None:
             return self._read_on(unrolled, chunks), unrolled.size

@@ -12,7 +12,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from emberline.fusion.generate import Calls, LoopSource, Shape
+from emberline.fusion.generate import Calls, LoopSource, Output, Shape
 from emberline.fusion.inline.callees import Callee, Survey
 from emberline.fusion.inline.expansion import NOWHERE, Expansion, Expressions
 from emberline.fusion.inline.proof import compile_quietly, inner_codes
@@ -39,7 +39,7 @@ def inlined_loop(shape: Shape, functions: Sequence[Function], source_text: Calla
     closure = tuple([recipe(survey.functions) for recipe in compiled.cells])
     function = FunctionType(compiled.code, survey.globals, None, TOOL_DEFAULTS, closure)
     bound = tuple([recipe(survey.functions) for recipe in compiled.bound])
-    return Loop(function, bound, compiled.columns, lambda: ast.unparse(compiled.tree) + "\n")
+    return Loop(function, bound, compiled.output, lambda: ast.unparse(compiled.tree) + "\n")
 
 
 class _Compiled(NamedTuple):
@@ -47,7 +47,7 @@ class _Compiled(NamedTuple):
     tree: ast.AST
     bound: list[Recipe]
     cells: list[Recipe]
-    columns: int
+    output: Output
 
 
 @lru_cache(maxsize=512)
@@ -69,7 +69,7 @@ def _compile(shape: Shape, callees: tuple[Callee | None, ...], filename: str) ->
         return None
     code = code.replace(co_name=LOOP_FILE, co_consts=(*code.co_consts, Origins(scope.origins)))
     cells = [scope.cells[name] for name in code.co_freevars]
-    return _Compiled(code, tree, list(scope.bound.values()), cells, source.columns)
+    return _Compiled(code, tree, list(scope.bound.values()), cells, source.output)
 
 
 def _hides_a_global(code: CodeType, global_names: set[str]) -> bool:

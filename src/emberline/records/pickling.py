@@ -1,0 +1,33 @@
+"""cloudpickle, less the work that it does for objects that have no need of it."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+
+_REDUCERS = cloudpickle.Pickler.dispatch_table.maps  # its own, then `copyreg`'s
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        # cloudpickle's table is a ChainMap, which costs every instance of every class a search in Python.
+        self.dispatch_table = _REDUCERS[1] | _REDUCERS[0]
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is not FunctionType and not issubclass(type(obj), type):
+            return NotImplemented
+        # The engine's classes and functions are always importable, and cloudpickle is slow to find that out.
+        if str(obj.__module__).startswith("emberline.") and "<" not in obj.__qualname__:
+            return NotImplemented
+        return super().reducer_override(obj)
+
+
+def dumps(value: object) -> bytes:
+    file = io.BytesIO()
+    Pickler(file).dump(value)
+    return file.getvalue()
