@@ -15,6 +15,7 @@ from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from emberline.fusion.inline.floats import with_float_literals
 from emberline.fusion.inline.proof import proven_definition
 from emberline.fusion.inline.templates import FRAME_ACCESS, NotInlinable, Template
 from emberline.fusion.steps import Function
@@ -67,6 +68,8 @@ class Callee(NamedTuple):
     """The function's place in `Survey.functions`."""
     defaults: int
     helpers: tuple[tuple[str, Callee], ...]
+    aliases: tuple[tuple[str, int], ...] = ()
+    """Names that the template has for some of `Survey.functions`, with their places."""
 
     def accepts(self, arguments: int) -> bool:
         return 0 <= len(self.template.positional) - arguments <= self.defaults
@@ -97,16 +100,26 @@ class Survey:
             cells = {n: cell.cell_contents for n, cell in zip(template.free, function.__closure__ or (), strict=True)}
         except ValueError:  # An empty cell: the error that reading it raises would show the loop's name for it.
             return None
+        defaults = len(function.__defaults__ or ())
+
+        def look_up(name: str) -> Any:
+            return cells[name] if name in cells else self.globals.get(name, vars(builtins).get(name))
+
+        if levels == _HELPER_LEVELS and (quicker := with_float_literals(template, look_up)):
+            template, sources = quicker
+            aliases = tuple([(alias, place) for place, alias in enumerate(sources, len(self.functions))])
+            self.functions += sources.values()
+            return Callee(template, number, defaults, (), aliases)
         helpers = []
         for name in template.called:
-            value = cells[name] if name in cells else self.globals.get(name, vars(builtins).get(name))
+            value = look_up(name)
             if _reads_caller_frame(value):
                 return None
             if levels and (body := self._template(value, _LARGEST_HELPER_BYTECODE)) and not body.yields:
                 self.functions.append(value)
                 if helper := self._callee(len(self.functions) - 1, body, levels - 1):
                     helpers.append((name, helper))
-        return Callee(template, number, len(function.__defaults__ or ()), tuple(helpers))
+        return Callee(template, number, defaults, tuple(helpers))
 
     def _fits(self, function: FunctionType, template: Template) -> bool:
         return (

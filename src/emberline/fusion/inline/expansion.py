@@ -34,6 +34,7 @@ class Expressions:
         self._in_comprehension = False
         self._fixed = dict(zip(template.positional, arguments, strict=False)) | scope.defaults(callee, len(arguments))
         """Locals that are only another name for a value that does not change while the body runs."""
+        self._fixed |= {alias: scope.function(number) for alias, number in callee.aliases}
         self._variables = {name: scope.writer.fresh(name) for name in template.stores}
 
     def expression(self, node: ast.expr) -> ast.expr:
@@ -108,7 +109,8 @@ class Expressions:
 
     def _guard(self, call: ast.Call, helper: Callee) -> ast.expr:
         """The name may be bound to something else at any time, even in the middle of a partition."""
-        return ast.Compare(self.expression(call.func), [ast.Is()], [self._load(self._scope.function(helper), call)])
+        expected = self._scope.function(helper.number)
+        return ast.Compare(self.expression(call.func), [ast.Is()], [self._load(expected, call)])
 
     def _without_helpers(self, node: ast.expr) -> ast.expr:
         helpers, self._helpers = self._helpers, {}

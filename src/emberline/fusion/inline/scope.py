@@ -24,8 +24,8 @@ class Scope:
         self.global_names: set[str] = set()
         self.origins = [Origin(LOOP_FILE, 0, 0)]
 
-    def function(self, callee: Callee) -> str:
-        self.bound[name := f"_f{callee.number}"] = itemgetter(callee.number)
+    def function(self, number: int) -> str:
+        self.bound[name := f"_f{number}"] = itemgetter(number)
         return name
 
     def constant(self, value: Any) -> str:
