@@ -11,7 +11,6 @@ PAIR = (INT, INT)
 JOINED = [(key, (left,) * m, (INT,) * n) for key in (INT, PAIR) for left in (INT, PAIR) for m in (1, 2) for n in (1, 2)]
 PRELUDE = """\
 import operator
-from collections import defaultdict
 from emberline.fusion.sinks import *
 from emberline.fusion.steps import *
 log = []
@@ -100,12 +99,11 @@ class Program:
 
     def _sink(self, kind):
         rng = self.rng
-        sinks = ["Count()", "Append([])", "Unique({})", "'stream'", *["'chunks'"] * 3]
+        sinks = ["Count()", "Append([])", "'stream'", *["'chunks'"] * 3]
         sinks += [f"Fold({self._merger(kind)}, {self._sample(kind)}, {rng.random() < 0.5})"]
         if (kind != INT and len(kind) == 2) or rng.random() < 0.1:
             value, combined = INT if kind == INT else kind[1], self._kind()
             create, merge = self._function([value], combined), self._function([combined, value], combined)
-            sinks += ["Split([], [])", "Group(defaultdict(list))"]
             sinks += [f"Combine(None, {self._merger(value)}, {{}})", f"Combine({create}, {merge}, {{}})"] * 2
         return rng.choice(sinks)
 

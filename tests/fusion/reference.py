@@ -2,10 +2,9 @@
 
 import linecache
 import re
-from collections import defaultdict
 
 from emberline.fusion.run import Options, loop_source
-from emberline.fusion.sinks import Append, Combine, Count, Fold, Group, Split, Unique
+from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import (
     CrossValues,
     Filter,
@@ -35,10 +34,6 @@ def load(text, filename="/app/job.py", **names):
 
 def is_inlined(step, options=INLINED, sink=None):
     return not re.search(r"\b_f0\(", loop_source([step] if step else [], sink, options))
-
-
-def group():
-    return Group(defaultdict(list))
 
 
 def naive_stream(steps, records):
@@ -83,15 +78,6 @@ def _feed(sink, record):
             sink.empty = False
         case Append(records):
             records.append(record)
-        case Unique(table):
-            table[record] = None
-        case Split(keys, values):
-            key, value = record
-            keys.append(key)
-            values.append(value)
-        case Group(table):
-            key, value = record
-            table[key].append(value)
         case Combine(create, merge, table):
             key, value = record
             table[key] = merge(table[key], value) if key in table else create(value) if create else value

@@ -10,11 +10,11 @@ import pytest
 
 from emberline.fusion import pacing
 from emberline.fusion.run import chunks, drain, loop_source, stream
-from emberline.fusion.sinks import Append, Combine, Count, Fold, Split, Unique
+from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import CrossValues, Filter, FlatMap, Item, KeyBy, Map, MapPartition
 from emberline.fusion.tracebacks import LOOP_FILE, user_frames
 from emberline.records.chunks import Chunked, Rows
-from tests.fusion.reference import CALLED, INLINED, group
+from tests.fusion.reference import CALLED, INLINED
 
 MOST = pacing.MOST_RECORDS
 
@@ -94,18 +94,22 @@ def test_five_thousand_steps(options, step):
     assert sink.records == ([1, 2] if isinstance(step, KeyBy) else [5001, 5002])
 
 
-@pytest.mark.parametrize("make_sink", [group, lambda: Split([], []), lambda: Combine(None, add, {})])
 @pytest.mark.parametrize(("record", "error"), [(17, TypeError), ((1, 2, 3), ValueError), ("abc", ValueError)])
-def test_a_record_that_is_no_pair_is_shown(options, make_sink, record, error):
+def test_a_record_that_is_no_pair_is_shown(options, record, error):
     with pytest.raises(error, match="pairs") as caught:
-        drain([], [[1, 2], "ab", record], make_sink(), options)
+        drain([], [[1, 2], "ab", record], Combine(None, add, {}), options)
     assert repr(record) in str(caught.value)
 
 
-@pytest.mark.parametrize("make_sink", [group, lambda: Unique({}), lambda: Combine(None, add, {})])
-def test_an_unhashable_key_is_shown(options, make_sink):
+def test_an_unhashable_key_is_shown(options):
     with pytest.raises(TypeError, match=r"record \(\[5\], 1\).*unhashable"):
-        drain([FlatMap(lambda x: [x]), Map(lambda k: (k, 1))], [*range(50), [5]], make_sink(), options, lambda: None)
+        drain(
+            [FlatMap(lambda x: [x]), Map(lambda k: (k, 1))],
+            [*range(50), [5]],
+            Combine(None, add, {}),
+            options,
+            lambda: None,
+        )
 
 
 def test_a_type_error_from_a_keys_own_comparison_is_left_alone(options):
@@ -117,7 +121,7 @@ def test_a_type_error_from_a_keys_own_comparison_is_left_alone(options):
             raise TypeError("mine")
 
     with pytest.raises(TypeError, match=r"^mine$"):
-        drain([], [Key(), Key()], Unique({}), options)
+        drain([], [(Key(), 1), (Key(), 1)], Combine(None, add, {}), options)
 
 
 class Unreadable(list):
@@ -220,8 +224,8 @@ def test_an_iterator_is_not_asked_again_after_its_end(options):
 
 
 def test_pairs_between_steps_are_not_built():
-    assert "_tuple" not in loop_source([KeyBy(str)], group(), CALLED)
-    assert "_tuple" in loop_source([KeyBy(str), Filter(all)], group(), CALLED)
+    assert "_tuple" not in loop_source([KeyBy(str)], Combine(None, add, {}), CALLED)
+    assert "_tuple" in loop_source([KeyBy(str), Filter(all)], Combine(None, add, {}), CALLED)
 
 
 def test_the_calling_loop_does_not_import_the_inliner():

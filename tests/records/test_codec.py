@@ -1,16 +1,20 @@
 """Encoding and caching must give back what they were given: equal values of the same types."""
 
+import pickle
 import random
+import subprocess
+import sys
 from collections import OrderedDict, namedtuple
 from datetime import date
 from decimal import Decimal
 from enum import IntEnum
 
+import numpy as np
 import pytest
 
 from emberline.errors import TaskAbortError
 from emberline.records import codec
-from emberline.records.chunks import Rows
+from emberline.records.chunks import Grouped, Rows
 from emberline.records.frozen import copier, freeze, from_encoded
 from emberline.records.groups import ResultIterable
 
@@ -42,6 +46,15 @@ MAKERS = [
     lambda r: (),
     lambda r: (1,) * r.randrange(3),
     lambda r: frozenset({r.randrange(3)}),
+    lambda r: r.choice(["ab", "cd"]) + r.choice("12"),
+    lambda r: r.randrange(2**8 + 1) + 2**16 - 2**8,
+    lambda r: np.float32(r.random()),
+    lambda r: np.uint64(2**64 - 1 - r.randrange(9)),
+    lambda r: np.array([r.random(), 1], ">f4"),
+    lambda r: np.array([[r.randrange(9), 1], [2, 3]]).T,
+    lambda r: np.array(r.random()),
+    lambda r: np.zeros(r.randrange(2), r.choice([int, float])),
+    lambda r: np.array([str(r.random()), None]),
 ]
 
 
@@ -64,10 +77,11 @@ def maker(rng, depth=0):
 
 def described(value):
     parts = value.items() if isinstance(value, dict) else value if isinstance(value, tuple | list) else ()
-    return type(value).__name__, repr(value), [described(part) for part in parts]
+    order = value.flags.f_contiguous if isinstance(value, np.ndarray) else None
+    return type(value).__name__, repr(value), order, [described(part) for part in parts]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(300))
 def test_records_come_back_unchanged(seed):
     rng = random.Random(seed)
     make = maker(rng)
@@ -89,6 +103,8 @@ def test_records_come_back_unchanged(seed):
         (lambda: Point(1, [1]), lambda record: record.y.append(2)),
         (lambda: ("key", ResultIterable([1])), lambda record: record[1].append(2)),
         (lambda: bytearray(b"a"), lambda record: record.append(2)),
+        (lambda: np.zeros(2), lambda record: record.fill(2)),
+        (lambda: np.array([[1], None], object), lambda record: record[0].append(2)),
         (lambda: Tagged(1), lambda record: setattr(record, "note", 2)),
     ],
 )
@@ -106,6 +122,27 @@ def test_immutable_data_is_shared_and_numbers_are_packed():
     assert isinstance(thawed, Rows)
     assert thawed[7][1] is records[7][1]
     assert freeze([(index, index / 2) for index in range(1000)]).size < 20_000
+
+
+def test_a_named_tuple_from_the_users_script_is_as_cheap_as_any():
+    script = "import collections, cloudpickle, sys; P = collections.namedtuple('P', 'x'); sys.stdout.buffer.write"
+    rebuilt = pickle.loads(subprocess.check_output([sys.executable, "-c", script + "(cloudpickle.dumps(P))"]))
+    records = [rebuilt(index) for index in range(100)]
+    assert freeze(records).thaw()[7] is records[7]
+
+
+def test_strings_that_repeat_are_kept_once():
+    frozen = freeze([f"host{index % 10}" for index in range(1000)])
+    assert len(set(map(id, frozen.thaw()))) == 10
+    assert frozen.size < 10_000
+
+
+@pytest.mark.parametrize("make", [str, float, lambda n: (n, str(n)), lambda n: Point(n, [n])])
+def test_groups_come_back_unchanged(make):
+    groups = [[make(n) for n in range(length)] for length in (40, 0, 1, 7)]
+    copy = codec.loads(codec.dumps(Grouped(list("abcd"), groups)))
+    assert type(copy) is Grouped
+    assert described(list(copy)) == described(list(zip("abcd", groups, strict=True)))
 
 
 def test_size_counts_long_values():

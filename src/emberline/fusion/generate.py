@@ -19,7 +19,7 @@ from emberline.fusion.steps import CrossValues, Filter, FlatMap, FlatMapValues, 
 from emberline.fusion.writer import Pack, Value, Writer
 from emberline.records.chunks import DEEPEST_LAYOUT, Layout
 
-Ending = Literal["yield", "columns", "count", "fold", "append", "unique", "split", "group", "combine", "create"]
+Ending = Literal["yield", "columns", "count", "fold", "append", "combine", "create"]
 """What becomes of each record. "create" is a Combine with a `create` function; "columns" feeds `run.chunks`."""
 
 TOOLS = {
@@ -38,9 +38,6 @@ TOOLS = {
 
 _SINK_FIELDS: dict[Ending, tuple[str, ...]] = {
     "append": ("records",),
-    "split": ("keys", "values"),
-    "unique": ("table",),
-    "group": ("table",),
     "combine": ("table",),
     "create": ("table",),
 }
@@ -292,26 +289,19 @@ class LoopSource:
                     out.line(f"_value = {out.last_use(record)}", "_empty = False")
                 with out.block("else:"):
                     out.line(f"_value = {self._calls.expression(slot, '_value', record)}")
-            case "unique":
-                name = out.name(record)
-                self._keyed(f"_table[{name}] = None", name, name)
             case _:
-                self._end_pair(slot, *self._pair(record))
+                self._combine(slot, *self._pair(record))
 
-    def _end_pair(self, slot: int, key: str, value: Value) -> None:
-        out, calls, ending = self._out, self._calls, self._shape.ending
-        shown = out.display(Pack(key, value))
-        if ending == "split":
-            out.line(f"_keys.append({key})", f"_values.append({out.last_use(value)})")
-        elif ending == "group":
-            self._keyed(f"_table[{key}].append({out.last_use(value)})", key, shown)
-        else:
-            creates = ending == "create"
-            self._keyed(f"_old = _get({key}, _missing)", key, shown)
-            with out.block("if _old is _missing:"):
-                out.line(f"_table[{key}] = {calls.expression(slot, value) if creates else out.last_use(value)}")
-            with out.block("else:"):
-                out.line(f"_table[{key}] = {calls.expression(slot + creates, '_old', value)}")
+    def _combine(self, slot: int, key: str, value: Value) -> None:
+        out, calls, creates = self._out, self._calls, self._shape.ending == "create"
+        out.line(
+            f"try: _old = _get({key}, _missing)",
+            f"except _TypeError: _faults.check_key({key}, {out.display(Pack(key, value))}); raise",
+        )
+        with out.block("if _old is _missing:"):
+            out.line(f"_table[{key}] = {calls.expression(slot, value) if creates else out.last_use(value)}")
+        with out.block("else:"):
+            out.line(f"_table[{key}] = {calls.expression(slot + creates, '_old', value)}")
 
     def _pair(self, record: Value) -> tuple[str, Value]:
         out = self._out
@@ -323,9 +313,6 @@ class LoopSource:
             f"except (_TypeError, _ValueError) as _error: raise _faults.not_a_pair({name}, _error) from _error",
         )
         return key, value
-
-    def _keyed(self, statement: str, key: str, record: str) -> None:
-        self._out.line(f"try: {statement}", f"except _TypeError: _faults.check_key({key}, {record}); raise")
 
 
 def _common_layout(values: Sequence[Value], depth: int) -> Layout:

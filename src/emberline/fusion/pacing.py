@@ -13,7 +13,7 @@ from time import perf_counter
 from types import GeneratorType
 from typing import Any
 
-from emberline.fusion.sinks import Append, Combine, Group, Sink, Split, Unique
+from emberline.fusion.sinks import Append, Combine, Sink
 from emberline.records.chunks import Chunk, Chunked, Rows
 
 MOST_RECORDS = 4096
@@ -106,14 +106,11 @@ class SinkScale:
         self._keys = 0
 
     def record_bytes(self, records: int) -> int:
-        match self._sink:
-            case Append([*_, last]) | Split(_, [*_, last]):
-                return weigh(last)
-            case Group(table) if table:
-                return weigh(next(reversed(table.values()))[-1])
-            case Unique(table) | Combine(_, _, table) if table:
-                # Only new keys count: merging into one large combiner is no reason to go slowly.
-                added = len(table) - self._keys if len(table) >= self._keys else len(table)
-                self._keys = len(table)
-                return weigh(next(reversed(table.items()))) * min(added, records) // records if added else 0
-        return 0
+        sink = self._sink
+        if isinstance(sink, Combine):
+            # Only new keys count: merging into one large combiner is no reason to go slowly.
+            table = sink.table
+            added = len(table) - self._keys if len(table) >= self._keys else len(table)
+            self._keys = len(table)
+            return weigh(next(reversed(table.items()))) * min(added, records) // records if added else 0
+        return weigh(sink.records[-1]) if isinstance(sink, Append) and sink.records else 0

@@ -16,16 +16,16 @@ from emberline.fusion.generate import Ending
 from emberline.fusion.pacing import Pace, SinkScale, chunks_of
 from emberline.fusion.segment import Options as Options
 from emberline.fusion.segment import Segment
-from emberline.fusion.sinks import Append, Combine, Count, Fold, Group, Sink, Split, Unique
+from emberline.fusion.sinks import Append, Combine, Count, Fold, Sink
 from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Function, MapPartition, Step
-from emberline.records.chunks import Chunk, Chunked, Layout, Rows, put_together
+from emberline.records.chunks import Chunk, Chunked, Layout, put_together
 
 # Python compiles at most 20 nested blocks and 100 levels of indentation, and inlined code needs some of both.
 _MOST_STEPS = 64
 _MOST_LOOPS = 4
 _LOOPS = {FlatMap: 1, FlatMapValues: 1, CrossValues: 2}
 _MOST_NESTED_SEGMENTS = 32
-_ENDINGS: dict[type, Ending] = {Count: "count", Append: "append", Unique: "unique", Split: "split", Group: "group"}
+_ENDINGS: dict[type, Ending] = {Count: "count", Append: "append"}
 
 
 def stream(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
@@ -145,9 +145,6 @@ def _take_whole(piece: Iterable[Any], sink: Sink) -> bool:
         sink.records.extend(piece)
     elif isinstance(sink, Count) and isinstance(piece, Sized):
         sink.total += len(piece)
-    elif isinstance(sink, Split) and type(piece) is Rows and len(piece.columns) == 2:
-        sink.keys.extend(piece.columns[0])
-        sink.values.extend(piece.columns[1])
     else:
         return False
     return True

@@ -5,7 +5,6 @@ A sink's containers belong to its caller, who may empty them in place whenever t
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 from msgspec import Struct
@@ -29,25 +28,6 @@ class Append(Struct):
     records: list[Any]
 
 
-class Unique(Struct):
-    """`table[record] = None`."""
-
-    table: dict[Any, None]
-
-
-class Split(Struct):
-    """Unpacks each pair into two lists."""
-
-    keys: list[Any]
-    values: list[Any]
-
-
-class Group(Struct):
-    """`table[key].append(value)`."""
-
-    table: defaultdict[Any, list[Any]]
-
-
 class Combine(Struct):
     """`table[key]` starts as `create(value)`, or the value itself, and goes on as `merge(table[key], value)`."""
 
@@ -56,4 +36,4 @@ class Combine(Struct):
     table: dict[Any, Any]
 
 
-Sink = Count | Fold | Append | Unique | Split | Group | Combine
+Sink = Count | Fold | Append | Combine

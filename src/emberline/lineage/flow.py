@@ -63,6 +63,8 @@ class Flow:
         return iter(run.stream(self.steps, self.source, self._options()))
 
     def chunks(self) -> Iterator[Chunk]:
+        if not self.steps and type(self.source) is Chunked:
+            return filter(len, self.source.chunks)
         return run.chunks(self.steps, self.source, self._options())
 
     def drain(self, sink: Sink, pause: Callable[[], None] | None = None) -> None:

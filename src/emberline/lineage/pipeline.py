@@ -10,18 +10,31 @@ from emberline.events.values import CallSite
 from emberline.lineage.closures import capture
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.flow import AnyStep, Flow
+from emberline.lineage.stateless import is_stateless
 from emberline.lineage.task import Task
+
+_WORTH_SHARING = 4  # uses in one executor
 
 
 class Pipeline(Dataset):
-    """Making one captures the steps' closures. Every task unpickles its own copy, so no state passes between tasks."""
+    """Making one captures the steps' closures. No state passes between tasks: each has its own copy of any there is."""
+
+    _uses = 0
+    _shared: Sequence[AnyStep] | None = None
 
     def __init__(self, rdd_id: int, name: str, call_site: CallSite, parent: Dataset, steps: Sequence[AnyStep]) -> None:
         super().__init__(rdd_id, name, call_site, parent.num_partitions, [parent])
         self._steps, self.keep_alive = capture(steps)
 
     def compute(self, split: int, task: Task) -> Flow:
-        started = perf_counter()
-        steps = pickle.loads(self._steps)
-        task.metrics.deserialize_s += perf_counter() - started
+        steps = self._shared or self._unpickle(task)
         return self.parents[0].flow(split, task).then(steps)
+
+    def _unpickle(self, task: Task) -> Sequence[AnyStep]:
+        started = perf_counter()
+        steps: Sequence[AnyStep] = pickle.loads(self._steps)
+        self._uses += 1
+        if self._uses == _WORTH_SHARING and all(map(is_stateless, steps)):
+            self._shared = steps
+        task.metrics.deserialize_s += perf_counter() - started
+        return steps

@@ -9,10 +9,12 @@ from itertools import chain, islice
 from typing import Any
 
 from emberline.fusion.sinks import Append, Combine, Count, Fold
-from emberline.fusion.steps import Function
+from emberline.fusion.steps import Filter, Function, Item, KeyBy, Map, MapValues
 from emberline.lineage.flow import Flow, just
 from emberline.records import codec
 from emberline.records.chunks import Chunked
+
+_NEVER_EXPANDING = (Map, Filter, MapValues, KeyBy, Item)
 
 
 def count(flow: Flow) -> Chunked:
@@ -85,4 +87,6 @@ def write_checkpoint(folder: str, flow: Flow) -> Chunked:
 
 def _eagerly(flow: Flow) -> Iterable[Any]:
     """For a consumer that will take every record: filling lists is quicker than resuming a generator."""
+    if flow.small and all(isinstance(step, _NEVER_EXPANDING) for step in flow.steps):
+        return flow
     return chain.from_iterable(flow.chunks())

@@ -35,7 +35,7 @@ class Rows(Sequence[tuple[Any, ...]]):
         return Rows(*picked) if isinstance(index, slice) else tuple(picked)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, self.columns
+        return type(self), self.columns
 
 
 class Grouped(Rows):
@@ -70,7 +70,7 @@ def picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     return itemgetter(*keys) if len(keys) > 1 else lambda container: [container[key] for key in keys]
 
 
-class Chunked(Iterable[Any]):
+class Chunked:
     """A partition's records in pieces, to be read once. `small` promises a few hundred records at most."""
 
     __slots__ = ("chunks", "small")

@@ -1,8 +1,8 @@
 """Turns a chunk of records into bytes and back.
 
 The bytes are a pickle, but of a cheaper form than the records themselves. Pickle's cost is mostly its memo, which
-takes an entry for every tuple and string; so tuples are split into columns, and a column of strings is joined into
-one. Unpickling gives the records back, with tuples still as `Rows`.
+takes an entry for every tuple and string; so tuples are split into columns, and a column of strings, or of small
+arrays, is joined into one. Unpickling gives the records back, with tuples still as `Rows`.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from itertools import accumulate, chain, pairwise, repeat
 from typing import Any
 
 from emberline.errors import TaskAbortError
-from emberline.records import pickling
+from emberline.records import arrays, pickling
 from emberline.records.chunks import Chunk, Grouped, Rows
-from emberline.records.shapes import is_named_tuple, only_type, transpose
+from emberline.records.shapes import ATOMS, is_named_tuple, only_type, transpose
 
 _WORTH_PACKING = 32
 _SEPARATOR = "\0"
@@ -27,6 +27,8 @@ class UnpicklableRecordError(TaskAbortError, pickle.PicklingError):
 
 
 def dumps(chunk: Chunk) -> bytes:
+    if len(chunk) < _WORTH_PACKING and _is_plain(chunk):
+        return pickle.dumps(chunk, pickle.HIGHEST_PROTOCOL)
     try:
         return pickling.dumps(_pack(chunk, 0))
     except (pickle.PicklingError, TypeError) as error:
@@ -51,6 +53,11 @@ class _Call:
         return self.call
 
 
+def _is_plain(chunk: Chunk) -> bool:
+    """Whether the standard pickler will do, which is far quicker to set up."""
+    return all(map(_is_plain, chunk.columns)) if type(chunk) is Rows else ATOMS.issuperset(map(type, chunk))
+
+
 def _pack(column: Chunk, depth: int) -> Any:
     if isinstance(column, Grouped):
         return _Call(Grouped, _pack(column.columns[0], depth + 1), _pack_groups(column.columns[1], depth + 1))
@@ -63,6 +70,9 @@ def _pack(column: Chunk, depth: int) -> Any:
         return column
     if first is str:
         return _pack_strings(column)
+    if not issubclass(first, tuple):
+        stacked = arrays.stack(column)
+        return column if stacked is None else _Call(arrays.unstack, stacked)
     columns = transpose(column)
     if columns is None:
         return column
@@ -71,7 +81,7 @@ def _pack(column: Chunk, depth: int) -> Any:
 
 
 def _gains_by_packing(kind: type) -> bool:
-    return kind is str or kind is tuple or is_named_tuple(kind)
+    return kind is str or kind is tuple or is_named_tuple(kind) or arrays.is_array(kind) or arrays.is_scalar(kind)
 
 
 def _pack_groups(groups: Chunk, depth: int) -> Any:

@@ -1,8 +1,8 @@
 """Chunks as the cache holds them: as cheap to read again as they can be, with no task able to change them.
 
 Each column takes the first form that fits. Numbers are packed into arrays. Other deeply immutable values stay as live
-objects, and strings that repeat become one object. Flat lists, sets and dicts stay live too, and every reader gets
-shallow copies. The rest is encoded.
+objects, and strings that repeat become one object. Flat lists, sets and dicts and NumPy's arrays stay live too,
+and every reader gets copies. The rest is encoded.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from itertools import chain, cycle
 from operator import is_, itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from emberline.records import codec
+from emberline.records import arrays, codec
 from emberline.records.chunks import Chunk, Rows
 from emberline.records.groups import ResultIterable
 from emberline.records.shapes import immutable_size, only_type, transpose
@@ -84,6 +84,8 @@ def _keep_live(column: Chunk, depth: int) -> Frozen | None:
         return kept
     if kind in _COPIERS:
         return _keep_copies(column, _COPIERS[kind], _size_in_dicts if kind is dict else _size_in_collections)
+    if arrays.is_array(kind):
+        return _keep_copies(column, arrays.copy_array, arrays.size_of_arrays)
     size = immutable_size(column)
     return None if size is None else _shared(tuple(column), size)
 
@@ -102,7 +104,7 @@ def _keep_copies(column: Chunk, copy: Callable[[Any], Any], measure: Callable[[C
     if size is None:
         return None
     kept = tuple(map(copy, column))
-    size += len(kept) * (8 + sys.getsizeof(kept[-1]))
+    size += len(kept) * (8 + sys.getsizeof(kept[-1]) - getattr(kept[-1], "nbytes", 0))
     return Frozen(lambda: list(map(copy, kept)), size, len(kept))
 
 

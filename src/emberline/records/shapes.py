@@ -10,9 +10,10 @@ from itertools import chain
 from operator import ne
 from typing import Any, Generic
 
+from emberline.records import arrays
 from emberline.records.chunks import Chunk, Rows
 
-_ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
+ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
 _MAX_COLUMNS = 32
 _MAX_DEPTH = 8
 
@@ -105,10 +106,15 @@ def _parts(containers: Chunk, kinds: set[type]) -> Iterator[Chunk]:
 
 def _is_atom(kind: type) -> bool:
     # By name, so that a job with no dates or decimals does not import their modules.
-    return kind in _ATOMS or (kind.__module__, kind.__name__) in (
-        ("datetime", "date"),
-        ("datetime", "timedelta"),
-        ("decimal", "Decimal"),
+    return (
+        kind in ATOMS
+        or arrays.is_scalar(kind)
+        or (kind.__module__, kind.__name__)
+        in (
+            ("datetime", "date"),
+            ("datetime", "timedelta"),
+            ("decimal", "Decimal"),
+        )
     )
 
 

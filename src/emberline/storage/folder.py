@@ -47,8 +47,10 @@ class HostFolder:
         try:
             return os.open(path, flags, 0o600)
         except FileNotFoundError:
-            for folder in (self.path, os.path.dirname(path)):
-                os.makedirs(folder, 0o700, exist_ok=True)
+            if not os.path.isdir(self.path):
+                os.makedirs(self.path, 0o700, exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(f"{self.path}/{file[0]}", 0o700)
             return os.open(path, flags, 0o600)
 
     def remove(self, file: FileId) -> None:

@@ -144,7 +144,8 @@ class LocalBlocks:
             self.memory.release(block)
             if interrupted and block.name in self.disk.blocks and block.name not in self._notes:
                 self.note(block.name, block.level, "reported")
-        self._pool.release_execution(self._pool.execution_bytes)
+        if self._pool.execution_bytes:
+            self._pool.release_execution(self._pool.execution_bytes)
         if interrupted:
             self.memory.recount()
         self.report()
