@@ -92,6 +92,19 @@ class TestAnswers:
         joined = getattr(sc.parallelize(left, 2), method)(sc.parallelize(right, 3), 2)
         assert Counter(joined.collect()) == Counter(expected)
 
+    @pytest.mark.parametrize("late_repeats", [(0, 0), (0, 1), (1, 0), (1, 1)])
+    def test_joins_of_sides_whose_keys_repeat_late_or_never(self, sc, late_repeats):
+        left = [(key, (key, "left")) for key in range(0, 24_000, 2)] + [(6, None)] * late_repeats[0]
+        right = [(key, key % 5 or None) for key in range(0, 24_000, 3)] + [(6, -1)] * late_repeats[1]
+        lefts, rights = groups_of(left), groups_of(right)
+        sides = sc.parallelize(left, 2), sc.parallelize(right, 2)
+        for method, missing in (("join", []), ("fullOuterJoin", [None])):
+            joined = getattr(sides[0], method)(sides[1], 1).collect()
+            expected = [
+                (k, (a, b)) for k in lefts | rights for a in lefts.get(k, missing) for b in rights.get(k, missing)
+            ]
+            assert Counter(joined) == Counter(expected) if sc.spilling else joined == expected
+
     def test_cogroup(self, sc):
         sides = [groups_of(pairs(seed)) for seed in (8, 9)]
         grouped = sc.parallelize(pairs(8), 2).cogroup(sc.parallelize(pairs(9), 2), 2)
@@ -104,6 +117,25 @@ class TestAnswers:
         records = [(str(index * 7919 % 1009), index) for index in range(30_000)]
         ordered = sc.parallelize(records, 4).sortByKey(ascending, partitions, int)
         assert ordered.collect() == sorted(records, key=lambda pair: int(pair[0]), reverse=not ascending)
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize(
+    "key", [lambda n: n % 4, lambda n: n / 7 if n % 2 else n, lambda n: (n % 9, str(n)), lambda n: [n % 50]]
+)
+def test_a_sort_puts_each_key_where_its_partitioner_says(sc, key, ascending):
+    records = [(key(index * 7919 % 1009), index) for index in range(9000)]
+    ordered = sc.parallelize(records, 2).sortByKey(ascending, 7)
+    parts = ordered.glom().collect()
+    assert [pair for part in parts for pair in part] == sorted(records, key=lambda pair: pair[0], reverse=not ascending)
+    assert all(ordered.partitioner(key) == index for index, part in enumerate(parts) for key, _ in part)
+
+
+def test_a_nan_does_not_move_other_keys_out_of_their_partitions(sc):
+    records = [(float(index * 7919 % 1009) if index != 2500 else float("nan"), index) for index in range(5000)]
+    ordered = sc.parallelize(records, 1).sortByKey(True, 3)
+    parts = ordered.glom().collect()
+    assert all(ordered.partitioner(key) == index for index, part in enumerate(parts) for key, _ in part)
 
 
 def test_grouping_that_is_dropped_and_tried_again_keeps_the_order(sc):

@@ -5,7 +5,7 @@ import random
 import subprocess
 import sys
 from collections import OrderedDict, namedtuple
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from enum import IntEnum
 
@@ -48,6 +48,10 @@ MAKERS = [
     lambda r: frozenset({r.randrange(3)}),
     lambda r: r.choice(["ab", "cd"]) + r.choice("12"),
     lambda r: r.randrange(2**8 + 1) + 2**16 - 2**8,
+    lambda r: datetime(2020, 1, r.randint(1, 9), tzinfo=r.choice([None, UTC]), fold=r.randrange(2)),
+    lambda r: time(r.randrange(24), fold=1),
+    lambda r: timedelta(-r.random()),
+    lambda r: Decimal(r.choice(["-0", "1.10", "1E+400", "NaN"])),
     lambda r: np.float32(r.random()),
     lambda r: np.uint64(2**64 - 1 - r.randrange(9)),
     lambda r: np.array([r.random(), 1], ">f4"),
@@ -114,6 +118,16 @@ def test_nobody_can_change_what_is_cached(make, change):
     change(records[0])
     change(frozen.thaw()[1])
     assert [(repr(record), getattr(record, "__dict__", {})) for record in frozen.thaw()] == [(repr(make()), {})] * 40
+
+
+class Zone(tzinfo):
+    pass
+
+
+def test_a_time_is_shared_only_if_its_zone_cannot_change():
+    fixed, changeable = datetime(2020, 1, 1, tzinfo=UTC), datetime(2020, 1, 1, tzinfo=Zone())
+    assert freeze([fixed]).thaw()[0] is fixed
+    assert freeze([changeable]).thaw()[0].tzinfo is not changeable.tzinfo
 
 
 def test_immutable_data_is_shared_and_numbers_are_packed():

@@ -100,7 +100,10 @@ def _range_of(values: Iterator[Any]) -> Iterator[Any]:
     for low in values:
         high = low
         for value in values:
-            low, high = min(low, value), max(high, value)
+            if value < low:
+                low = value
+            elif value > high:
+                high = value
         yield from (low, high)
 
 

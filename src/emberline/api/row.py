@@ -66,8 +66,8 @@ class Row(tuple[Any, ...]):
 
     def __getattr__(self, item: str) -> Any:
         try:
-            return tuple.__getitem__(self, (self._names or ()).index(item))
-        except (ValueError, IndexError):
+            return tuple.__getitem__(self, self.__dict__["__fields__"].index(item))
+        except (ValueError, LookupError):
             raise PySparkAttributeError(
                 f"This Row has no field {item!r}.", errorClass="ATTRIBUTE_NOT_SUPPORTED"
             ) from None

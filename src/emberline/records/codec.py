@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import pickle
 from array import array
-from itertools import accumulate, chain, pairwise, repeat
+from collections.abc import Callable
+from itertools import accumulate, chain, pairwise, repeat, starmap
 from typing import Any
 
 from emberline.errors import TaskAbortError
 from emberline.records import arrays, pickling
 from emberline.records.chunks import Chunk, Grouped, Rows
-from emberline.records.shapes import ATOMS, is_named_tuple, only_type, transpose
+from emberline.records.shapes import ATOMS, is_library_value, is_named_tuple, only_type, transpose
 
 _WORTH_PACKING = 32
 _SEPARATOR = "\0"
@@ -65,32 +66,46 @@ def _pack(column: Chunk, depth: int) -> Any:
         return _Call(Rows, *[_pack(part, depth + 1) for part in column.columns])
     if len(column) < _WORTH_PACKING or isinstance(column, range | array) or depth >= _MAX_DEPTH:
         return column
-    first = type(column[0])
-    if not _gains_by_packing(first) or only_type(column) is not first:
-        return column
-    if first is str:
-        return _pack_strings(column)
-    if not issubclass(first, tuple):
-        stacked = arrays.stack(column)
-        return column if stacked is None else _Call(arrays.unstack, stacked)
-    columns = transpose(column)
+    pack = _packer_for(type(column[0]))
+    return column if pack is None or only_type(column) is None else pack(column, depth)
+
+
+def _packer_for(kind: type) -> Callable[[Chunk, int], Any] | None:
+    if kind is str:
+        return _pack_strings
+    if kind is tuple or is_named_tuple(kind):
+        return _pack_tuples
+    if arrays.is_array(kind) or arrays.is_scalar(kind):
+        return _pack_arrays
+    return _pack_library_values if is_library_value(kind) else None
+
+
+def _pack_tuples(column: Chunk, depth: int) -> Any:
+    columns, kind = transpose(column), type(column[0])
     if columns is None:
         return column
     rows = _pack(Rows(*columns), depth)
-    return rows if first is tuple else _Call(_name_rows, first, rows)
+    return rows if kind is tuple else _Call(_name_rows, kind, rows)
 
 
-def _gains_by_packing(kind: type) -> bool:
-    return kind is str or kind is tuple or is_named_tuple(kind) or arrays.is_array(kind) or arrays.is_scalar(kind)
+def _pack_arrays(column: Chunk, _: int) -> Any:
+    stacked = arrays.stack(column)
+    return column if stacked is None else _Call(arrays.unstack, stacked)
+
+
+def _pack_library_values(column: Chunk, depth: int) -> Any:
+    """Each pickles as a call of its class, so only the arguments need go."""
+    arguments = [value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)[1] for value in column]
+    return _Call(_call_each, type(column[0]), _pack(arguments, depth))
 
 
 def _pack_groups(groups: Chunk, depth: int) -> Any:
-    if not (groups and groups[0] and _gains_by_packing(type(groups[0][0]))):
+    if not (groups and groups[0] and _packer_for(type(groups[0][0]))):
         return groups
     return _Call(_regroup, _pack(list(chain.from_iterable(groups)), depth), list(map(len, groups)))
 
 
-def _pack_strings(column: Chunk) -> Any:
+def _pack_strings(column: Chunk, _: int) -> Any:
     sample = column[:64]
     if 2 * len(set(map(id, sample))) <= len(sample):
         return column  # few objects, often repeated: here the memo pays, and they stay shared when loaded
@@ -105,6 +120,10 @@ def _split(text: str) -> list[str]:
 def _regroup(values: Chunk, lengths: list[int]) -> list[list[Any]]:
     flat = list(values)
     return [flat[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def _call_each(function: Callable[..., Any], arguments: Chunk) -> list[Any]:
+    return list(starmap(function, arguments))
 
 
 def _name_rows(kind: type[tuple[Any, ...]], rows: Rows) -> list[Any]:

@@ -6,7 +6,7 @@ import sys
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from operator import ne
 from typing import Any, Generic
 
@@ -14,6 +14,7 @@ from emberline.records import arrays
 from emberline.records.chunks import Chunk, Rows
 
 ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
+_LIBRARY_VALUES = {"datetime": ("date", "datetime", "time", "timedelta"), "decimal": ("Decimal",)}
 _MAX_COLUMNS = 32
 _MAX_DEPTH = 8
 
@@ -89,7 +90,7 @@ def immutable_size(column: Chunk, depth: int = 0) -> int | None:
     if depth == _MAX_DEPTH or not all(map(_is_atom, kinds - containers)):
         return None
     if not containers:
-        return pointers + sum(map(sys.getsizeof, column))
+        return pointers + sum(map(sys.getsizeof, column)) if _has_only_fixed_zones(column, kinds) else None
     if kinds == containers:
         parts = list(_parts(column, kinds))
         pointers += len(column) * (216 if frozenset in kinds else 48)
@@ -104,18 +105,21 @@ def _parts(containers: Chunk, kinds: set[type]) -> Iterator[Chunk]:
     yield from columns or [list(chain.from_iterable(containers))]
 
 
+def is_library_value(kind: type) -> bool:
+    """A date, time or decimal. They go by name, so that a job with none does not import their modules."""
+    return kind.__name__ in _LIBRARY_VALUES.get(kind.__module__, ())
+
+
 def _is_atom(kind: type) -> bool:
-    # By name, so that a job with no dates or decimals does not import their modules.
-    return (
-        kind in ATOMS
-        or arrays.is_scalar(kind)
-        or (kind.__module__, kind.__name__)
-        in (
-            ("datetime", "date"),
-            ("datetime", "timedelta"),
-            ("decimal", "Decimal"),
-        )
-    )
+    return kind in ATOMS or arrays.is_scalar(kind) or is_library_value(kind)
+
+
+def _has_only_fixed_zones(column: Chunk, kinds: set[type]) -> bool:
+    """Anyone can write a time zone, and it need not be immutable."""
+    if not any(hasattr(kind, "tzinfo") for kind in kinds):
+        return True
+    zones = set(map(type, map(getattr, column, repeat("tzinfo"), repeat(None))))
+    return all(zone.__module__ in ("builtins", "datetime", "zoneinfo") for zone in zones)
 
 
 def _bytes_per_character(sample: Any) -> int:
