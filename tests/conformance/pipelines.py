@@ -34,6 +34,19 @@ VALUE_POOLS = [
 ]
 SIZES = [0, 1, 2, 7, 30, 30, 120, 2500]
 
+# Every fifth pipeline has thousands of records of one form, which take the paths that work on whole columns.
+FORMS = [
+    lambda i: i,
+    lambda i: (i - 50) * 2**40,
+    lambda i: i / 8,
+    lambda i: f"key{i}",
+    lambda i: (i % 90, str(i // 90)),
+    lambda i: ((i % 7, -i), i % 2 == 0, None),
+    lambda i: Point(i, b"y"),
+    lambda i: date.fromordinal(1 + i),
+]
+MUTABLE_FORMS = [lambda i: [i, "a"], lambda i: {"n": i, "word": str(i % 9)}]
+
 
 def spelled(value):
     """Like repr, but the same in every process."""
@@ -75,6 +88,7 @@ STEPS = {
     "randomSplit": lambda r, other, n, k: r.randomSplit([1, 2, 3], k)[k % 3],
     "sampleByKey": lambda r, other, n, k: r.keyBy(lambda kv: weight(kv) % 2).sampleByKey(k > 4, {0: 0.3, 1: 0.9}, k),
     "union": lambda r, other, n, k: r.union(other()),
+    "regroup": lambda r, other, n, k: r.map(lambda kv: ((kv[0], k), (kv[1], 1))).map(lambda kv: (kv[0][0], kv[1])),
     "selfUnion": lambda r, other, n, k: r + r,
     "cache": lambda r, other, n, k: r.map(tuple).cache(),
     "persist": lambda r, other, n, k: r.mapValues(lambda v: v).persist(StorageLevel.DISK_ONLY),
@@ -99,6 +113,7 @@ STEPS = {
     "intersection": lambda r, other, n, k: r.keys().intersection(other().keys()).map(lambda key: (key, k)),
     "sortBy": lambda r, other, n, k: r.sortBy(weight, k % 2 == 0, n),
     "sortByKey": lambda r, other, n, k: r.map(lambda kv: (spelled(kv[0]), kv[1])).sortByKey(k % 2 == 0, n),
+    "sortByTuple": lambda r, other, n, k: r.sortBy(lambda kv: (weight(kv[0]) / 2, spelled(kv[1])), k % 2 == 0, n),
     "sortWithin": lambda r, other, n, k: r.keyBy(weight).repartitionAndSortWithinPartitions(n, ascending=k % 2 == 0),
 }
 
@@ -144,19 +159,27 @@ ENDINGS = {
 def run(sc, seed):
     rng = random.Random(seed)
     keys, values = list(rng.choice(KEY_POOLS)), list(rng.choice(VALUE_POOLS))
+    in_bulk, key_form, value_form = seed % 5 == 4, rng.choice(FORMS), rng.choice(FORMS + MUTABLE_FORMS)
 
     def source(size, keys=keys):
         return sc.parallelize([(rng.choice(keys), rng.choice(values)) for _ in range(size)], rng.choice([1, 2, 3, 5]))
 
+    def bulk(key_counts):
+        count = rng.choice(key_counts)
+        numbers = rng.sample(range(count), 6000) if count > 6000 else rng.choices(range(count), k=6000)
+        return sc.parallelize([(key_form(i), value_form(j)) for j, i in enumerate(numbers)], rng.choice([1, 2]))
+
     def other():
+        if in_bulk and not story[-1].startswith("cartesian"):
+            return bulk([6000, 9000])
         return source(rng.choice([0, 3, 8]), rng.sample(keys, 5))
 
     def apply(table, name, rdd):
-        n, k = rng.choice([None, 1, 2, 3, 7]), rng.randrange(10)
+        n, k = rng.choice([None, 1, 2, 3, 4, 7]), rng.randrange(10)
         story.append(f"{name}(n={n}, k={k})")
         return table[name](rdd, other, n, k)
 
-    rdd, story, report = source(rng.choice(SIZES)), [], {"seed": seed}
+    rdd, story, report = bulk([40, 3000, 9000]) if in_bulk else source(rng.choice(SIZES)), [], {"seed": seed}
     for name in rng.choices(list(STEPS), k=rng.randint(1, 4)):
         rdd = apply(STEPS, name, rdd)
     report["partitions"] = spelled(in_order(rdd))

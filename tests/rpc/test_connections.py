@@ -9,8 +9,11 @@ import threading
 import pytest
 
 from emberline import rpc
+from emberline.events.values import BlockRead, TaskMetrics
+from emberline.executor.messages import Result
 from emberline.rpc import frames, listener
 from emberline.rpc.addresses import open_socket
+from emberline.shuffle.status import MapStatus, SizeSummary
 from tests.rpc.certificates import self_signed
 
 LOOPBACK = ("127.0.0.1", 0)
@@ -177,3 +180,12 @@ def test_a_connection_that_was_handed_over_outlives_the_listener():
 
 def test_the_secret_stays_out_of_logs():
     assert repr(CREDENTIALS.secret) not in repr(CREDENTIALS)
+
+
+@pytest.mark.parametrize("host", ["node-1", "lone \udc80 surrogate"])
+def test_compact_messages_come_back_equal_even_if_they_have_to_be_pickled(host):
+    status = MapStatus("1", host, 7, b"", SizeSummary(b"\x01", 10, ((3, 2**40),)))
+    result = Result(7, TaskMetrics(run_s=0.5, block_reads=[BlockRead("rdd_1_0", "disk", 3, 0.1)]), status, [b"frame"])
+    data = rpc.encode(result)
+    assert rpc.Decoder().feed(data) == [result]
+    assert (b"emberline" in data) == (host != "node-1")

@@ -8,7 +8,6 @@ import sys
 from typing import TYPE_CHECKING
 
 from emberline.api.context_base import ContextBase
-from emberline.api.rdd_storage import as_uri
 
 if TYPE_CHECKING:
     from emberline.cluster.added_files import Kind
@@ -54,11 +53,13 @@ class SharedFiles(ContextBase):
 
     def getCheckpointDir(self) -> str | None:
         """This application's own folder inside the one given to `setCheckpointDir`."""
-        return self._checkpoints.folder and as_uri(self._checkpoints.folder)
+        from emberline.formats.filesystem import uri
+
+        return self._checkpoints.folder and uri(self._checkpoints.folder)
 
     def _add(self, path: str, kind: Kind, recursive: bool) -> str:
         self._check_running()
         path = os.fspath(path)
         self._driver.add_file(path, kind, recursive)
-        self._added[path if "://" in path or path.startswith("file:") else as_uri(os.path.abspath(path))] = kind
+        self._added[path if "://" in path or path.startswith("file:") else f"file:{os.path.abspath(path)}"] = kind
         return path

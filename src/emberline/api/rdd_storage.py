@@ -87,8 +87,10 @@ class Storage(RDDBase[T_co]):
 
     def getCheckpointFile(self) -> str | None:
         """The folder of this RDD's completed checkpoint."""
+        from emberline.formats.filesystem import uri
+
         folder = self._made and self._made.checkpoint_folder
-        return as_uri(folder) if folder else None
+        return uri(folder) if folder else None
 
     def cleanShuffleDependencies(self, blocking: bool = False) -> None:
         """Delete the files of the shuffles behind this RDD, and unpersist nothing. They are rebuilt if needed."""
@@ -131,10 +133,6 @@ class Storage(RDDBase[T_co]):
         vars(self).pop("_step", None)
         self.is_checkpointed = True
         return dataset
-
-
-def as_uri(folder: str) -> str:
-    return f"file:{folder}" if folder.startswith("/") else folder
 
 
 def _with_disk(level: Level | None) -> Level:

@@ -3,6 +3,8 @@
 The bytes are a pickle, but of a cheaper form than the records themselves. Pickle's cost is mostly its memo, which
 takes an entry for every tuple and string; so tuples are split into columns, and a column of strings, or of small
 arrays, is joined into one. Unpickling gives the records back, with tuples still as `Rows`.
+
+Checkpoints store these bytes, which name `Rows` and the functions that unpack. So those have to keep their names.
 """
 
 from __future__ import annotations

@@ -35,7 +35,7 @@ def dumps(message: object) -> bytes:
     if (mark := _marks.get(type(message))) is not None:
         try:
             return mark + _encode(message)
-        except (UnicodeEncodeError, OverflowError, EncodeError):  # a lone surrogate, or a field over 4 GiB
+        except (UnicodeEncodeError, TypeError, EncodeError):  # such as a lone surrogate, or a field over 4 GiB
             pass
     return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
 
