@@ -1,8 +1,12 @@
 """Operations on plain records."""
 
+import sys
+from functools import partial
+
 import pytest
 
 from emberline.errors import JobFailedError
+from emberline.fusion.tracebacks import LOOP_FILE
 
 
 def test_pipe_streams_more_than_a_pipe_holds(ctx):
@@ -65,3 +69,15 @@ def test_histogram(ctx):
     assert values.histogram([1, 2, 5]) == ([1, 2, 5], [1, 2])
     with pytest.raises(ValueError, match="rising order"):
         values.histogram([2, 1])
+
+
+@pytest.mark.parametrize(("size", "inlined"), [(10, False), (50_000, True)])
+def test_only_a_partition_of_some_size_is_worth_inlining(ctx, tmp_path, size, inlined):
+    def caller():
+        return sys._getframe(1).f_code.co_name
+
+    opaque = partial(caller)
+    (tmp_path / "lines").write_text("line\n" * size)
+    numbers = ctx.range(size, numSlices=1)
+    for rdd in (numbers, numbers.map(str).cache(), ctx.textFile(str(tmp_path / "lines"), 1), numbers.repartition(1)):
+        assert rdd.map(lambda _: opaque()).first() == (LOOP_FILE if inlined else "<lambda>")

@@ -145,6 +145,12 @@ def test_a_named_tuple_from_the_users_script_is_as_cheap_as_any():
     assert freeze(records).thaw()[7] is records[7]
 
 
+@pytest.mark.parametrize("edge", [-(2**63) - 1, -(2**31) - 1, -1, 255, 256, 2**16 - 1, 2**16, 2**31, 2**63, True])
+def test_long_columns_of_integers_come_back_unchanged(edge):
+    numbers = [*[7] * 2000, edge]
+    assert described(list(freeze(numbers).thaw())) == described(numbers)
+
+
 def test_strings_that_repeat_are_kept_once():
     frozen = freeze([f"host{index % 10}" for index in range(1000)])
     assert len(set(map(id, frozen.thaw()))) == 10

@@ -11,9 +11,8 @@ from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS, weigh
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import Chunked
+from emberline.records.chunks import SMALL_RECORDS, Chunked
 
-_SMALL_RECORDS = 256
 _MOST_BYTES_IN_PLAN = 64 << 10
 
 
@@ -26,7 +25,7 @@ class RangeDataset(Dataset):
         size, count = len(self._numbers), self.num_partitions
         numbers = self._numbers[split * size // count : (split + 1) * size // count]
         pieces = (numbers[start : start + MOST_RECORDS] for start in range(0, len(numbers), MOST_RECORDS))
-        return Chunked(pieces, small=len(numbers) <= _SMALL_RECORDS)
+        return Chunked(pieces, small=len(numbers) <= SMALL_RECORDS)
 
 
 class ListDataset(Dataset):
@@ -34,7 +33,7 @@ class ListDataset(Dataset):
 
     def __init__(self, rdd_id: int, call_site: CallSite, slices: list[list[bytes]], num_records: int) -> None:
         super().__init__(rdd_id, "collection", call_site, len(slices))
-        self._small = num_records <= _SMALL_RECORDS * len(slices)
+        self._small = num_records <= SMALL_RECORDS * len(slices)
         self.node.source_bytes = sizes = [sum(map(len, frames)) for frames in slices]
         self.slices = slices if sum(sizes) <= _MOST_BYTES_IN_PLAN else None
 

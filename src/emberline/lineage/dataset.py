@@ -14,7 +14,7 @@ from emberline.events.values import CallSite, Level
 from emberline.lineage.flow import Flow
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import Chunk, Chunked
+from emberline.records.chunks import SMALL_BYTES, Chunk, Chunked
 from emberline.scheduler.graph import Determinism, NarrowDependency, RddNode
 
 _DRIVER_ONLY = ("node", "parents", "keep_alive")
@@ -56,7 +56,7 @@ class Dataset:
             task.info.id,
             task.metrics,
         )
-        return Flow(Chunked(chunks), split, task)
+        return Flow(Chunked(chunks, 0 < task.metrics.block_reads[-1].bytes <= SMALL_BYTES), split, task)
 
     def upstream(self) -> Sequence[Dataset]:
         """On the driver: the datasets that this one is made from, through a shuffle or not."""

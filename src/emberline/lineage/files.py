@@ -12,7 +12,7 @@ from emberline.formats.text import encode_lines
 from emberline.fusion.steps import Map
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.flow import Flow, just
-from emberline.records.chunks import Chunk, Chunked
+from emberline.records.chunks import SMALL_BYTES, Chunk, Chunked
 
 if TYPE_CHECKING:
     from emberline.config.setting import Settings
@@ -39,7 +39,9 @@ class FileDataset(Dataset):
         self.node.source_bytes = [sum(split.end - split.start for split in splits) for splits in partitions]
 
     def compute(self, split: int, task: Task) -> Chunked:
-        return Chunked(read_splits(self._reader, self._partitions[split], self._settings, task.metrics))
+        splits = self._partitions[split]
+        small = sum([each.end - each.start for each in splits]) <= SMALL_BYTES
+        return Chunked(read_splits(self._reader, splits, self._settings, task.metrics), small)
 
 
 def save_part(output: Output, encode: Encoder, codec: Codec | None, flow: Flow) -> Chunked:

@@ -6,10 +6,8 @@ from emberline.events.values import CallSite
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import Chunked
+from emberline.records.chunks import SMALL_BYTES, Chunked
 from emberline.scheduler.graph import Determinism, ShuffleDependency
-
-_SMALL_BYTES = 4 << 10
 
 
 class Shuffle:
@@ -38,4 +36,4 @@ class Shuffled(Dataset):
 
     def compute(self, split: int, task: Task) -> Chunked:
         chunks = (codec.loads(frame) for frame in task.shuffles.read(self._shuffle_id, split))
-        return Chunked(chunks, small=task.shuffles.size(self._shuffle_id, split) <= _SMALL_BYTES)
+        return Chunked(chunks, small=task.shuffles.size(self._shuffle_id, split) <= SMALL_BYTES)

@@ -70,8 +70,12 @@ def picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     return itemgetter(*keys) if len(keys) > 1 else lambda container: [container[key] for key in keys]
 
 
+SMALL_RECORDS = 1024
+SMALL_BYTES = 8 << 10
+
+
 class Chunked:
-    """A partition's records in pieces, to be read once. `small` promises a few hundred records at most."""
+    """A partition's records in pieces, to be read once. `small` says that there is too little to tune for."""
 
     __slots__ = ("chunks", "small")
 

@@ -13,13 +13,13 @@ from array import array
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from itertools import chain, cycle
 from operator import is_, itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from emberline.records import arrays, codec
-from emberline.records.chunks import Chunk, Rows
+from emberline.records.chunks import SMALL_RECORDS, Chunk, Rows, picker
 from emberline.records.groups import ResultIterable
 from emberline.records.shapes import immutable_size, only_type, transpose
 
@@ -76,7 +76,10 @@ def _keep_live(column: Chunk, depth: int) -> Frozen | None:
         return _shared(column, sys.getsizeof(column))
     kind = only_type(column)
     if kind in _TYPE_CODES and (packed := _packed(column, _TYPE_CODES[kind])):
-        return _shared(packed, sys.getsizeof(packed))
+        # Reading an array makes an object of each number above 256. For short ones, pointers are quicker.
+        short = packed.typecode == "H" and len(column) > SMALL_RECORDS
+        numbers = picker(column)(_short_integers()) if short else packed
+        return _shared(numbers, sys.getsizeof(numbers))
     if kind is tuple and depth < _MAX_DEPTH and (columns := transpose(column)):
         parts = [_keep_live(part, depth + 1) or freeze_encoded(part) for part in columns]
         return Frozen(partial(_thaw_rows, parts), sum(part.size for part in parts), len(column))
@@ -132,7 +135,12 @@ def _thaw_rows(parts: list[Frozen]) -> Rows:
     return Rows(*[part.thaw() for part in parts])
 
 
-def _packed(numbers: Chunk, codes: str) -> Chunk | None:
+@cache
+def _short_integers() -> tuple[int, ...]:
+    return tuple(range(1 << 16))
+
+
+def _packed(numbers: Chunk, codes: str) -> array[Any] | None:
     for code in codes:
         with suppress(struct.error):  # out of range
             return array(code, struct.pack(f"{len(numbers)}{code}", *numbers))  # twice as fast as array(code, numbers)
