@@ -118,7 +118,7 @@ def _size_in_collections(column: Chunk) -> int | None:
 def _size_in_dicts(column: Chunk) -> int | None:
     # Keys go by identity: they are mostly the same few objects, and equal keys need not be of one type.
     keys, values = list(column[0]), list(chain.from_iterable(map(dict.values, column)))
-    if all(map(is_, chain.from_iterable(column), cycle(keys))) and keys:
+    if 0 < len(keys) <= len(column) and all(map(is_, chain.from_iterable(column), cycle(keys))):
         parts = [keys, *[values[index :: len(keys)] for index in range(len(keys))]]
     else:
         keys = list(chain.from_iterable(column))
