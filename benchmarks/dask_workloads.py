@@ -1,6 +1,7 @@
 """The workloads on dask.bag, with one single-threaded worker process per core: `python dask_workloads.py [NAME...]`.
 
 A bag has no sort, no outer join and no join of two partitioned sides, so the workloads built on those are absent.
+`groupby` uses the shuffle meant for one machine: with the default one, `cache_group` does not end in 15 minutes.
 """
 
 import os
@@ -37,7 +38,7 @@ def pipeline(n=scaled(10_000_000)):
 def cache_group(n=scaled(10_000_000)):
     data = numbers(n).map(lambda x: ((x + 1) % 100, x + 1)).persist()
     total = data.count().compute()
-    sizes = data.groupby(first).map(lambda kv: (kv[0], len(kv[1]))).compute()
+    sizes = data.groupby(first, shuffle="disk").map(lambda kv: (kv[0], len(kv[1]))).compute()
     return [total, sorted(sizes)[0][1], len(sizes)]
 
 
@@ -87,7 +88,7 @@ def tuple_keys(n=scaled(2_000_000)):
 
 def string_keys(n=scaled(2_000_000)):
     clicks = numbers(n).map(lambda i: (f"user-{more.mix(i) % (n // 8):08d}", f"/item/{i % 97}"))
-    return clicks.groupby(first).map(lambda kv: len(set(map(second, kv[1])))).sum().compute()
+    return clicks.groupby(first, shuffle="disk").map(lambda kv: len(set(map(second, kv[1])))).sum().compute()
 
 
 def dict_records(n=scaled(1_000_000), queries=4):

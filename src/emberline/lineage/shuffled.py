@@ -36,4 +36,5 @@ class Shuffled(Dataset):
 
     def compute(self, split: int, task: Task) -> Chunked:
         chunks = (codec.loads(frame) for frame in task.shuffles.read(self._shuffle_id, split))
-        return Chunked(chunks, small=task.shuffles.size(self._shuffle_id, split) <= SMALL_BYTES)
+        small = task.shuffles.size(self._shuffle_id, split) <= SMALL_BYTES
+        return Chunked(chunks, small, lambda: task.shuffles.count(self._shuffle_id, split))

@@ -18,6 +18,8 @@ _NEVER_EXPANDING = (Map, Filter, MapValues, KeyBy, Item)
 
 
 def count(flow: Flow) -> Chunked:
+    if not flow.steps and isinstance(flow.source, Chunked) and flow.source.count:
+        return just(flow.source.count())
     sink = Count()
     flow.drain(sink)
     return just(sink.total)

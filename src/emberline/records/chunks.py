@@ -77,11 +77,13 @@ SMALL_BYTES = 8 << 10
 class Chunked:
     """A partition's records in pieces, to be read once. `small` says that there is too little to tune for."""
 
-    __slots__ = ("chunks", "small")
+    __slots__ = ("chunks", "count", "small")
 
-    def __init__(self, chunks: Iterable[Chunk], small: bool = False) -> None:
+    def __init__(self, chunks: Iterable[Chunk], small: bool = False, count: Callable[[], int] | None = None) -> None:
+        """`count` may be called in place of reading the chunks, if it can tell their total length more cheaply."""
         self.chunks = chunks
         self.small = small
+        self.count = count
 
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(self.chunks)

@@ -135,6 +135,13 @@ class ShuffleAccess:
         self._reads.append(self._read(shuffle_id, reducer))
         return self._reads[-1]
 
+    def count(self, shuffle_id: int, reducer: int) -> int:
+        """How many records the reducer's frames hold. Each says so, and need not be decoded."""
+        before = self._metrics.shuffle_read_records
+        for _ in self.read(shuffle_id, reducer):
+            pass
+        return self._metrics.shuffle_read_records - before
+
     def size(self, shuffle_id: int, reducer: int) -> int:
         """Roughly how many bytes `read` will yield. It is 0 only if there are none."""
         return sum(status.size(reducer) for status in self._statuses(shuffle_id, reducer))

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from emberline.fusion.inline.floats import with_float_literals
 from emberline.fusion.inline.proof import proven_definition
+from emberline.fusion.inline.repeats import without_repeats
 from emberline.fusion.inline.templates import FRAME_ACCESS, NotInlinable, Template
 from emberline.fusion.steps import Function
 from emberline.fusion.tracebacks import is_engine_file
@@ -106,10 +107,7 @@ class Survey:
             return cells[name] if name in cells else self.globals.get(name, vars(builtins).get(name))
 
         if levels == _HELPER_LEVELS and (quicker := with_float_literals(template, look_up)):
-            template, sources = quicker
-            aliases = tuple([(alias, place) for place, alias in enumerate(sources, len(self.functions))])
-            self.functions += sources.values()
-            return Callee(template, number, defaults, (), aliases)
+            return Callee(quicker[0], number, defaults, (), self._aliases(quicker[1]))
         helpers = []
         for name in template.called:
             value = look_up(name)
@@ -119,7 +117,15 @@ class Survey:
                 self.functions.append(value)
                 if helper := self._callee(len(self.functions) - 1, body, levels - 1):
                     helpers.append((name, helper))
+        known = {name: (helper.template, self.functions[helper.number]) for name, helper in helpers}
+        if levels == _HELPER_LEVELS and (quicker := without_repeats(template, known)):
+            return Callee(quicker[0], number, defaults, tuple(helpers), self._aliases(quicker[1]))
         return Callee(template, number, defaults, tuple(helpers))
+
+    def _aliases(self, objects: dict[str, Any]) -> tuple[tuple[str, int], ...]:
+        first = len(self.functions)
+        self.functions += objects.values()
+        return tuple([(alias, place) for place, alias in enumerate(objects, first)])
 
     def _fits(self, function: FunctionType, template: Template) -> bool:
         return (
