@@ -29,7 +29,9 @@ def without_repeats(
     """
     arithmetic = {name: function for name, (body, function) in helpers.items() if _is_arithmetic(body)}
     quicker = _rewritten(template, frozenset(arithmetic))
-    return quicker and (quicker, _BUILTINS | {f"<{name}()>": function for name, function in arithmetic.items()})
+    if quicker is None:
+        return None
+    return quicker, _BUILTINS | {f"<{name}()>": function for name, function in arithmetic.items()}
 
 
 @lru_cache(maxsize=512)
