@@ -34,7 +34,7 @@ class JobControl(ContextBase):
         """What `partitionFunc` gives for the chosen partitions, or for all of them."""
         self._check_own([rdd])
         count = rdd.getNumPartitions()
-        chosen = None if partitions is None else [int(operator.index(partition)) for partition in partitions]
+        chosen = None if partitions is None else list(map(operator.index, partitions))
         for partition in chosen or ():
             if not 0 <= partition < count:
                 raise IllegalArgumentException(f"There is no partition {partition}: the RDD has {count}, from 0.")

@@ -11,7 +11,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-_ATOMS = (int, float, complex, bool, str, bytes, range, type(None))
+from emberline.records.shapes import ATOMS
+
 _REBINDING = {opmap[f"{verb}_{place}"] for verb in ("STORE", "DELETE") for place in ("GLOBAL", "DEREF")}
 _WAYS_TO_GLOBALS = {"globals", "exec", "eval", "__globals__", "f_globals"}
 
@@ -54,7 +55,7 @@ def _is_constant(value: Any) -> bool:
         return (
             value.__module__ != "__main__" and getattr(sys.modules.get(value.__module__), value.__name__, None) is value
         )
-    return kind in _ATOMS
+    return kind in ATOMS or kind is range
 
 
 def _with_inner_codes(code: CodeType) -> Iterator[CodeType]:

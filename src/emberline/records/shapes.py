@@ -67,6 +67,10 @@ def is_named_tuple(kind: type) -> bool:
     )
 
 
+def has_nan(numbers: Chunk) -> bool:
+    return any(map(ne, numbers, numbers))
+
+
 def is_totally_ordered(column: Chunk, depth: int = 0) -> bool:
     """Whether of any two items that differ, one is known to be the smaller."""
     kinds = types_of(column)
@@ -74,7 +78,7 @@ def is_totally_ordered(column: Chunk, depth: int = 0) -> bool:
         columns = transpose(column) if depth < _MAX_DEPTH else None
         return columns is not None and all(is_totally_ordered(part, depth + 1) for part in columns)
     if kinds <= {int, float, bool}:
-        return float not in kinds or not any(map(ne, column, column))  # NaN is neither more nor less than anything
+        return float not in kinds or not has_nan(column)  # NaN is neither more nor less than anything
     return kinds in ({str}, {bytes})
 
 

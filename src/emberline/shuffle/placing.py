@@ -1,4 +1,4 @@
-"""Finds the reducers for a whole column of keys: `portable_hash(key) % count`, with no Python code run for each.
+"""Finds the reducers for a whole column of keys: `portable_hash(key) % count`, mostly at C speed.
 
 A tuple's hash is arithmetic on its items' hashes. That is done for all the keys at once, in one huge integer that has
 a *lane* of bytes for each key, wide enough that no product spills into the next.
@@ -11,10 +11,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from operator import ne
 
 from emberline.records.chunks import Chunk
-from emberline.records.shapes import transpose, types_of
+from emberline.records.shapes import has_nan, transpose, types_of
 from emberline.shuffle.hashing import STABLE_TYPES, TUPLE_FACTOR, TUPLE_SEED, portable_hash
 
 _WORTH_LANES = 32
@@ -76,7 +75,7 @@ def _words(keys: Chunk, kinds: set[type]) -> bytes:
 
 
 def _hashes(keys: Chunk, kinds: set[type]) -> Iterable[int]:
-    if kinds <= STABLE_TYPES or (kinds == {float} and not any(map(ne, keys, keys))):
+    if kinds <= STABLE_TYPES or (kinds == {float} and not has_nan(keys)):
         return map(hash, keys)
     return [portable_hash(key) for key in keys]
 
