@@ -39,6 +39,7 @@ FORMS = [
     lambda i: i,
     lambda i: (i - 50) * 2**40,
     lambda i: i / 8,
+    lambda i: (i % 90, -i // 90),
     lambda i: f"key{i}",
     lambda i: (i % 90, str(i // 90)),
     lambda i: ((i % 7, -i), i % 2 == 0, None),
@@ -113,6 +114,8 @@ STEPS = {
     "intersection": lambda r, other, n, k: r.keys().intersection(other().keys()).map(lambda key: (key, k)),
     "sortBy": lambda r, other, n, k: r.sortBy(weight, k % 2 == 0, n),
     "sortByKey": lambda r, other, n, k: r.map(lambda kv: (spelled(kv[0]), kv[1])).sortByKey(k % 2 == 0, n),
+    "sortByNumber": lambda r, other, n, k: r.zipWithIndex().sortBy(lambda p: p[1] * 31 % 997 - k, k % 2 == 0, n).keys(),
+    "arithmetic": lambda r, other, n, k: r.zipWithIndex().values().map(lambda i: (i * 7919 % 3001 - k, f"{i / 8}")),
     "sortByTuple": lambda r, other, n, k: r.sortBy(lambda kv: (weight(kv[0]) / 2, spelled(kv[1])), k % 2 == 0, n),
     "sortWithin": lambda r, other, n, k: r.keyBy(weight).repartitionAndSortWithinPartitions(n, ascending=k % 2 == 0),
 }
@@ -195,6 +198,8 @@ def main(first, end):
     conf = SparkConf().set("spark.ui.enabled", False).set("spark.ui.showConsoleProgress", False)
     with SparkContext("local[2]", "pipelines", conf=conf) as sc:
         for seed in range(int(first), int(end)):
+            if seed == (3 * int(first) + int(end)) // 4:  # from here on, Emberline's executors have NumPy to help them
+                sc.range(2_000_000).map(lambda x: x + 1).count()
             print(json.dumps(run(sc, seed)), flush=True)
 
 

@@ -7,17 +7,18 @@ loop takes, user functions see the calls that a chain of plain generators would 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, cast
 
 from emberline.fusion import faults
 from emberline.fusion.chunking import gather_chunks
 from emberline.fusion.generate import Ending
 from emberline.fusion.pacing import Pace, SinkScale, chunks_of
 from emberline.fusion.segment import Options as Options
-from emberline.fusion.segment import Segment
+from emberline.fusion.segment import Segment, may_skip_calls
 from emberline.fusion.sinks import Append, Combine, Count, Fold, Sink
-from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Function, MapPartition, Step
+from emberline.fusion.steps import RECORDWISE, CrossValues, FlatMap, FlatMapValues, Function, MapPartition, Step
 from emberline.records.chunks import Chunk, Chunked, Layout, put_together
 
 # Python compiles at most 20 nested blocks and 100 levels of indentation, and inlined code needs some of both.
@@ -39,7 +40,11 @@ def chunks(steps: Sequence[Step], source: Iterable[Any], options: Options) -> It
     tail, records = _up_to_tail(steps, source, options)
     if not tail and isinstance(records, Chunked):
         return filter(len, records.chunks)
-    return gather_chunks(Segment(tail, options, _is_small(source), "columns"), records)
+    segment = Segment(tail, options, _is_small(source), "columns")
+    stretches = _stretches(tail, records, None, options)
+    return chain.from_iterable(
+        cast("Chunked", stretch).chunks if done else gather_chunks(segment, stretch) for done, stretch in stretches
+    )
 
 
 def drain(
@@ -47,19 +52,33 @@ def drain(
 ) -> None:
     """Feeds every record to `sink`. `pause` is called now and then between records, and may empty the sink."""
     tail, records = _up_to_tail(steps, source, options)
-    segment = Segment(tail, options, _is_small(source), *_ending(sink))
+    if not tail and type(sink) is Count and isinstance(records, Chunked) and records.count:
+        sink.total += records.count()
+        return
+    segments: dict[bool, Segment] = {}
     pace, scale = Pace(), SinkScale(sink)
-    whole = chunks_of(records) if pause is None or (not tail and type(sink) is Count) else None
-    for piece in pace.pieces(records) if whole is None else whole:
-        middles: Iterable[None] = ()
-        if tail or not _take_whole(piece, sink):
-            loop = segment.loop_for(piece, pace)
-            middles = loop.function(piece, pace, sink, loop.bound)
-        for _ in chain(middles, (None,)):
-            pace.adapt(scale.record_bytes(pace.size) if pause else 0)
-            if pause:
-                pause()
-            pace.resume()
+    for done, stretch in _stretches(tail, records, sink, options):
+        left = [] if done else tail
+        if done not in segments:
+            segments[done] = Segment(left, options, _is_small(source), *_ending(sink))
+        whole = chunks_of(stretch) if pause is None or (not left and type(sink) is Count) else None
+        for piece in pace.pieces(stretch) if whole is None else whole:
+            middles: Iterable[None] = ()
+            if left or not _take_whole(piece, sink):
+                loop = segments[done].loop_for(piece, pace)
+                middles = loop.function(piece, pace, sink, loop.bound)
+            for _ in chain(middles, (None,)):
+                pace.adapt(scale.record_bytes(pace.size) if pause else 0)
+                if pause:
+                    pause()
+                pace.resume()
+
+
+def eager(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
+    """Like `stream`, for a consumer that will take every record: filling lists is quicker than resuming a generator."""
+    if _is_small(source) and all(isinstance(step, RECORDWISE) for step in steps):
+        return stream(steps, source, options)
+    return Chunked(chunks(steps, source, options))
 
 
 def loop_source(steps: Sequence[Step], sink: Sink | None, options: Options, layout: Layout = ()) -> str:
@@ -69,6 +88,20 @@ def loop_source(steps: Sequence[Step], sink: Sink | None, options: Options, layo
     """
     ending, functions = _ending(sink) if sink is not None else ("yield", ())
     return Segment(steps, options, False, ending, functions).loop_for(put_together(layout, repeat(()))).source()
+
+
+def _stretches(
+    steps: Sequence[Step], records: Iterable[Any], sink: Sink | None, options: Options
+) -> Iterable[tuple[bool, Iterable[Any]]]:
+    """The records in stretches, each with whether the steps have already been applied to it, by columns."""
+    if steps and isinstance(records, Chunked) and not records.small and may_skip_calls(options):
+        from emberline.fusion.vector.routing import Router
+        from emberline.fusion.vector.screening import Refused
+
+        with suppress(Refused):
+            router = Router(steps, _ending(sink)[1] if sink else (), options.source_text)
+            return router.route(records.chunks, only_count=type(sink) is Count)
+    return [(False, records)]
 
 
 def _is_small(source: Iterable[Any]) -> bool:

@@ -55,7 +55,7 @@ class Segment:
         return self._loops[form]
 
     def _inlined(self, shape: Shape) -> Loop | None:
-        if self._small or not self._options.inline or not self._functions or _is_watched():
+        if self._small or not self._functions or not may_skip_calls(self._options):
             return None
         from emberline.fusion.inline.assemble import inlined_loop
 
@@ -71,8 +71,8 @@ class Segment:
         return self.over(records)
 
 
-def _is_watched() -> bool:
-    """Whether a debugger, profiler or coverage tool is at work. Those expect to see each call."""
+def may_skip_calls(options: Options) -> bool:
+    """Not if a debugger, profiler or coverage tool is at work. Those expect to see each call."""
     if sys.version_info >= (3, 12) and any(map(sys.monitoring.get_tool, range(6))):
-        return True
-    return sys.gettrace() is not None or sys.getprofile() is not None
+        return False
+    return options.inline and sys.gettrace() is None and sys.getprofile() is None

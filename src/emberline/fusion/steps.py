@@ -57,3 +57,5 @@ class MapPartition(Struct, frozen=True):
 
 
 Step = Map | Filter | FlatMap | MapValues | FlatMapValues | KeyBy | Item | CrossValues | MapPartition
+RECORDWISE = (Map, Filter, MapValues, KeyBy, Item)
+"""The steps that make at most one record of each."""

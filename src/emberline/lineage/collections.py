@@ -14,6 +14,7 @@ from emberline.records import codec
 from emberline.records.chunks import SMALL_RECORDS, Chunked
 
 _MOST_BYTES_IN_PLAN = 64 << 10
+_RANGE_PIECE = 4 * MOST_RECORDS  # a loop cuts it shorter; work on whole columns has a fixed cost for each
 
 
 class RangeDataset(Dataset):
@@ -24,7 +25,7 @@ class RangeDataset(Dataset):
     def compute(self, split: int, task: Task) -> Chunked:
         size, count = len(self._numbers), self.num_partitions
         numbers = self._numbers[split * size // count : (split + 1) * size // count]
-        pieces = (numbers[start : start + MOST_RECORDS] for start in range(0, len(numbers), MOST_RECORDS))
+        pieces = (numbers[start : start + _RANGE_PIECE] for start in range(0, len(numbers), _RANGE_PIECE))
         return Chunked(pieces, small=len(numbers) <= SMALL_RECORDS)
 
 

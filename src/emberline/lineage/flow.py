@@ -29,7 +29,7 @@ AnyStep = Step | Consume
 
 
 class Flow:
-    """It can be run once: by iterating, by `chunks` or by `drain`."""
+    """It can be run once: by iterating, by `chunks`, `eagerly` or `drain`."""
 
     __slots__ = ("partition", "source", "steps", "task")
 
@@ -66,6 +66,10 @@ class Flow:
         if not self.steps and type(self.source) is Chunked:
             return filter(len, self.source.chunks)
         return run.chunks(self.steps, self.source, self._options())
+
+    def eagerly(self) -> Iterable[Any]:
+        """The records, for a consumer that will take them all."""
+        return run.eager(self.steps, self.source, self._options())
 
     def drain(self, sink: Sink, pause: Callable[[], None] | None = None) -> None:
         run.drain(self.steps, self.source, sink, self._options(), pause)

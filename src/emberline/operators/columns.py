@@ -8,7 +8,9 @@ from operator import itemgetter
 from typing import Any
 
 from emberline.fusion import faults
+from emberline.records.arrays import numpy_pays
 from emberline.records.chunks import Chunk, Rows
+from emberline.records.shapes import is_numeric
 
 
 def keys_and_values(chunk: Chunk, *, exact: bool) -> tuple[Chunk, Chunk]:
@@ -46,3 +48,15 @@ def cut(length: int, *columns: Iterable[Any], kind: type[Rows] = Rows) -> Iterat
     readers = [iter(column) for column in columns]
     while piece := kind(*[list(islice(reader, length)) for reader in readers]):
         yield piece
+
+
+def packed_keys(keys: Chunk, among: int = 0) -> Chunk | None:
+    """The keys with every field packed, if they are all numeric and NumPy is to work on them.
+
+    `among` is the size of the whole, if they are only a part.
+    """
+    if not (keys and is_numeric(keys[0]) and numpy_pays(max(among, len(keys)))):
+        return None
+    from emberline.records.packed import pack_fields
+
+    return pack_fields(keys)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Self
 from emberline.fusion.steps import Function
 from emberline.lineage.flow import Flow, just
 from emberline.operators.buckets import Buckets
-from emberline.operators.columns import explain_unhashable, keys_and_values
+from emberline.operators.columns import explain_unhashable, keys_and_values, packed_keys
 from emberline.operators.sorting import RangePartition
 from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
 from emberline.records import codec
+from emberline.records.arrays import numpy_pays
 from emberline.records.chunks import Chunk, Chunked, Grouped, Rows
-from emberline.records.shapes import as_rows
+from emberline.records.shapes import as_rows, packed_fields
 from emberline.shuffle.hashing import portable_hash
 from emberline.shuffle.placing import reducers_of
 from emberline.shuffle.spill import Gauge
@@ -46,8 +47,7 @@ def write_ranges(destination: Destination, flow: Flow) -> Chunked:
     assert isinstance(ranges, RangePartition)
     with _Output(destination, flow) as output:
         for chunk in flow.chunks():
-            keys, values = keys_and_values(chunk, exact=True)
-            output.add_ranges(ranges, keys, Rows(keys, values))
+            output.add_ranges(ranges, *keys_and_values(chunk, exact=True))
         return output.commit()
 
 
@@ -96,7 +96,7 @@ def _gather_where_it_pays(
     gauge = flow.task.spills.gauge(_GROUPING_BYTES)
     trial, seen, bypass = _FIRST_TRIAL, 0, 0
     for chunk in flow.chunks():
-        if bypass > 0:
+        if bypass > 0 or (not table.entries and _deals_faster(table, chunk)):
             pass_on(chunk)
             bypass -= len(chunk)
             continue
@@ -111,6 +111,11 @@ def _gather_where_it_pays(
             output.add_table(table, gauge)
             seen = 0
     output.add_table(table, gauge)
+
+
+def _deals_faster(table: Table, chunk: Chunk) -> bool:
+    """Whether these are packed pairs, which cost less to send as they are than to unpack into groups."""
+    return isinstance(table, GroupTable) and all(packed_fields(chunk)) and numpy_pays(len(chunk))
 
 
 class _Output:
@@ -135,22 +140,25 @@ class _Output:
         self._flush_if_full()
 
     def add_keys(self, chunk: Chunk) -> None:
-        keys = as_rows(chunk)
+        keys = _in_columns(chunk)
         self.add(self._reducers(keys, keys), keys)
 
     def add_pairs(self, chunk: Chunk, *, exact: bool) -> None:
         keys, values = keys_and_values(chunk, exact=exact)
-        keys = as_rows(keys)  # once, for both the hash and the encoding
+        keys = _in_columns(keys)
         self.add(self._reducers(keys, chunk), (Grouped if isinstance(chunk, Grouped) else Rows)(keys, values))
 
-    def add_ranges(self, ranges: RangePartition, keys: Chunk, chunk: Chunk) -> None:
-        self._buckets.add_runs(*ranges.cut(keys), chunk)
-        self._flush_if_full()
+    def add_ranges(self, ranges: RangePartition, keys: Chunk, values: Chunk) -> None:
+        if (packed := packed_keys(keys)) and (reducers := ranges.place(packed)):
+            self.add(reducers, Rows(packed, values))
+        else:
+            self._buckets.add_runs(*ranges.cut(keys), Rows(keys, values))
+            self._flush_if_full()
 
     def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False) -> None:
         """Writes the table's contents, and empties it."""
         for piece in table.pieces(gauge.piece_share(), self._most_records):
-            if isinstance(table, UniqueTable):
+            if table.keys_of(piece) is piece:
                 self.add_keys(piece)
             else:
                 self.add_pairs(piece, exact=True)
@@ -176,6 +184,12 @@ class _Output:
         if self._buckets.held >= self._most_records or self._gauge.is_full(self._buckets.held):
             self._buckets.flush()
             self._gauge.emptied(spilled=False)
+
+
+def _in_columns(keys: Chunk) -> Chunk:
+    """Done once, for both the hash and the encoding."""
+    keys = as_rows(keys)
+    return packed_keys(keys) or keys
 
 
 def _as_number(result: Any, key: Any) -> int:

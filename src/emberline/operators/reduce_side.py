@@ -13,6 +13,7 @@ from emberline.lineage.flow import Flow
 from emberline.lineage.task import Task
 from emberline.operators.columns import cut
 from emberline.operators.gather import gather
+from emberline.operators.holding import Held
 from emberline.operators.tables import CombineTable, GroupTable, JoinTable, Table, UniqueTable
 from emberline.records.chunks import Chunk, Chunked, Rows, picker
 from emberline.records.groups import ResultIterable
@@ -31,16 +32,11 @@ def start_from(zero: Callable[[], Any], merge: Function, value: Any) -> Any:
 
 
 def distinct(flow: Flow) -> Chunked:
-    return Chunked(_contents(flow, UniqueTable()), flow.small)
+    return Chunked(_distinct(flow), flow.small)
 
 
 def group(flow: Flow) -> Chunked:
-    pieces = (
-        piece
-        for (table,), length in gather([flow], [GroupTable()])
-        for piece in cut(length, table.entries, _as_groups(table.entries.values()))
-    )
-    return Chunked(pieces, flow.small)
+    return Chunked(_group(flow), flow.small)
 
 
 class CoGrouped(Dataset):
@@ -62,10 +58,49 @@ class CoGrouped(Dataset):
             for tables, length in gather(flows, [GroupTable() for _ in flows]):
                 yield from _cogroup([table.entries for table in tables], length)
         else:
-            for (left, right), length in gather(flows, [JoinTable(), JoinTable()]):
-                assert isinstance(left, JoinTable)
-                assert isinstance(right, JoinTable)
-                yield from _join(left, right, self._kind, length)
+            yield from _join(flows[0], flows[1], self._kind)
+
+
+def _distinct(flow: Flow) -> Iterator[Chunk]:
+    held = Held(flow, keys_only=True)
+    if held.pairs and (numbers := held.ordinals()) is not None:
+        from emberline.operators import numeric
+
+        yield from numeric.distinct(held.pairs.columns[0], numbers, held.length)
+        held.release()
+    else:
+        yield from _contents(held.flow(), UniqueTable())
+
+
+def _group(flow: Flow) -> Iterator[Chunk]:
+    held = Held(flow)
+    if held.pairs and (numbers := held.ordinals()) is not None:
+        from emberline.operators import numeric
+
+        yield from numeric.group(held.pairs, numbers, held.length)
+        held.release()
+    else:
+        for (table,), length in gather([held.flow()], [GroupTable()]):
+            yield from cut(length, table.entries, _as_groups(table.entries.values()))
+
+
+def _join(left: Flow, right: Flow, kind: JoinKind) -> Iterator[Chunk]:
+    first = Held(left)
+    if first.pairs:
+        from emberline.operators import numeric
+
+        second = Held(right)
+        keeps, length = (kind in ("left", "full"), kind in ("right", "full")), min(first.length, second.length)
+        if second.pairs and (matches := numeric.join(first.pairs, second.pairs, *keeps, length)):
+            yield from matches
+            first.release()
+            second.release()
+            return
+        right = second.flow()
+    for (lefts, rights), length in gather([first.flow(), right], [JoinTable(), JoinTable()]):
+        assert isinstance(lefts, JoinTable)
+        assert isinstance(rights, JoinTable)
+        yield from _join_tables(lefts, rights, kind, length)
 
 
 def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
@@ -74,7 +109,7 @@ def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
         yield Rows(piece.columns[0], Rows(*piece.columns[1:]))
 
 
-def _join(left: JoinTable, right: JoinTable, kind: JoinKind, length: int) -> Iterator[Rows]:
+def _join_tables(left: JoinTable, right: JoinTable, kind: JoinKind, length: int) -> Iterator[Rows]:
     """Rows of a key, its left values and its right values, where an outer join has one None for a missing side."""
     no_match = None if right.bare else (None,)
     for piece in cut(length, left.entries, left.entries.values()):

@@ -5,14 +5,15 @@ from __future__ import annotations
 import heapq
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, repeat, starmap
+from itertools import islice, repeat
 from operator import itemgetter
 from typing import Any
 
 from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.flow import Flow, just
-from emberline.operators.columns import keys_and_values, part_of
-from emberline.operators.draws import seeded_generator
+from emberline.operators.columns import keys_and_values, packed_keys, part_of
+from emberline.operators.draws import draws_below, seeded_generator
+from emberline.operators.holding import Held
 from emberline.records.chunks import Chunk, Chunked, Rows, picker
 from emberline.records.shapes import is_totally_ordered
 from emberline.shuffle.spill import Extent, SpillSpace
@@ -36,6 +37,15 @@ class RangePartition:
 
     def __call__(self, key: Any) -> int:
         return self._partition(bisect_left(self._bounds, key if self._key is None else self._key(key)))
+
+    def place(self, keys: Chunk) -> Sequence[int] | None:
+        """The partition of each of these packed keys, if NumPy can find them."""
+        bounds = packed_keys(self._bounds, len(keys)) if self._key is None else None
+        if bounds is None:
+            return None
+        from emberline.operators.numeric import ranges_of
+
+        return ranges_of(keys, bounds, self._ascending)
 
     def cut(self, keys: Chunk) -> tuple[list[tuple[int, int, int]], list[int]]:
         """Runs and an order, for `Buckets.add_runs`. Equal keys keep their order."""
@@ -64,14 +74,13 @@ def survey(num_partitions: int, flow: Flow) -> Chunked:
     PySpark counts in one pass and then keeps the keys whose draw is below a fraction. The fraction can only fall as
     more records are seen, so one pass can keep all that will pass the final test, and get the same sample.
     """
-    draw = seeded_generator(_SAMPLE_SEED, flow.partition).random
+    generator = seeded_generator(_SAMPLE_SEED, flow.partition)
     count, candidates = 0, list[tuple[float, Any]]()
     for chunk in flow.chunks():
         keys, _ = keys_and_values(chunk, exact=False)
         count += len(chunk)
-        fraction = _fraction(num_partitions, count)
-        draws = list(starmap(draw, repeat((), len(chunk))))
-        candidates += [(value, keys[index]) for index, value in enumerate(draws) if value < fraction]
+        passed = draws_below(_fraction(num_partitions, count), generator, len(chunk))
+        candidates += [(draw, keys[index]) for index, draw in passed]
     return just((count, [pair for pair in candidates if pair[0] < _fraction(num_partitions, count)]))
 
 
@@ -83,12 +92,25 @@ def choose_bounds(surveys: Sequence[tuple[int, list[Any]]], num_partitions: int,
 
 def sort_pairs(key: KeyFunction, ascending: bool, flow: Flow) -> Chunked:
     """A stable sort by key."""
-    return Chunked(_Sorter(key, ascending, flow.task.spills).sort(flow), flow.small)
+    return Chunked(_sorted(key, ascending, flow), flow.small)
 
 
 def by_first_item(flow: Flow) -> Chunked:
     """Pairs each record with its first item, so that it can be sorted whole."""
     return Chunked((Rows(keys_and_values(chunk, exact=False)[0], chunk) for chunk in flow.chunks()), flow.small)
+
+
+def _sorted(key: KeyFunction, ascending: bool, flow: Flow) -> Iterator[Chunk]:
+    if key is None:
+        held = Held(flow, exact=True)
+        if held.pairs and (numbers := held.ordinals()) is not None:
+            from emberline.operators import numeric
+
+            yield from numeric.sort(held.pairs, numbers, ascending, held.length)
+            held.release()
+            return
+        flow = held.flow()
+    yield from _Sorter(key, ascending, flow.task.spills).sort(flow)
 
 
 class _Sorter:

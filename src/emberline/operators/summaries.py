@@ -9,24 +9,23 @@ from itertools import chain, islice
 from typing import Any
 
 from emberline.fusion.sinks import Append, Combine, Count, Fold
-from emberline.fusion.steps import Filter, Function, Item, KeyBy, Map, MapValues
+from emberline.fusion.steps import Function
 from emberline.lineage.flow import Flow, just
 from emberline.records import codec
-from emberline.records.chunks import Chunked
-
-_NEVER_EXPANDING = (Map, Filter, MapValues, KeyBy, Item)
+from emberline.records.arrays import numpy_pays
+from emberline.records.chunks import Chunk, Chunked
+from emberline.records.shapes import packed_fields
 
 
 def count(flow: Flow) -> Chunked:
-    if not flow.steps and isinstance(flow.source, Chunked) and flow.source.count:
-        return just(flow.source.count())
     sink = Count()
     flow.drain(sink)
     return just(sink.total)
 
 
 def total(flow: Flow) -> Chunked:
-    return just(sum(_eagerly(flow)))
+    records = flow.eagerly()
+    return just(sum(chain.from_iterable(_with_subtotals(records.chunks)) if type(records) is Chunked else records))
 
 
 def reduce(function: Function, flow: Flow) -> Chunked:
@@ -44,16 +43,16 @@ def fold(zero: Any, function: Function, flow: Flow) -> Chunked:
 def extreme(choose: Callable[..., Any], key: Function | None, flow: Flow) -> Chunked:
     """The partition's `min` or `max`, if it has records."""
     nothing = object()
-    best = choose(_eagerly(flow), key=key, default=nothing)
+    best = choose(flow.eagerly(), key=key, default=nothing)
     return just() if best is nothing else just(best)
 
 
 def best(num: int, key: Function | None, largest: bool, flow: Flow) -> Chunked:
-    return just(*(heapq.nlargest if largest else heapq.nsmallest)(num, _eagerly(flow), key=key))
+    return just(*(heapq.nlargest if largest else heapq.nsmallest)(num, flow.eagerly(), key=key))
 
 
 def tally(flow: Flow) -> Chunked:
-    return just(dict(Counter(_eagerly(flow))))
+    return just(dict(Counter(flow.eagerly())))
 
 
 def reduce_by_key(function: Function, flow: Flow) -> Chunked:
@@ -87,8 +86,14 @@ def write_checkpoint(folder: str, flow: Flow) -> Chunked:
     return just()
 
 
-def _eagerly(flow: Flow) -> Iterable[Any]:
-    """For a consumer that will take every record: filling lists is quicker than resuming a generator."""
-    if flow.small and all(isinstance(step, _NEVER_EXPANDING) for step in flow.steps):
-        return flow
-    return chain.from_iterable(flow.chunks())
+def _with_subtotals(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Packed integers are replaced by their sum, until something else is met, which might not add up exactly."""
+    exact = True
+    for chunk in chunks:
+        exact = exact and type(chunk[0]) is int and packed_fields(chunk) == [True]
+        if exact and numpy_pays(len(chunk)):
+            from emberline.records.packed import subtotals
+
+            yield subtotals(chunk)
+        else:
+            yield chunk

@@ -1,11 +1,15 @@
-"""Columns of NumPy arrays and scalars, each of which costs microseconds to pickle however small it is.
+"""NumPy, which is optional: whether to use it, and columns of its arrays and scalars, which are slow to pickle.
 
-NumPy is never imported to look: if a record is one of its objects, it has been imported already.
+It is never imported just to look: if a record is one of its objects, it has been imported already.
 """
 
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from operator import attrgetter, methodcaller
 from typing import Any
 
@@ -15,6 +19,10 @@ copy_array = methodcaller("copy", "K")
 
 _LARGEST_STACKED_BYTES = 16 << 10
 _NUMERIC_KINDS = "biufc"
+_WORTH_A_CALL = 256
+_WORTH_IMPORTING = 1 << 18
+
+_done_without = 0
 
 
 def is_array(kind: type | None) -> bool:
@@ -50,3 +58,29 @@ def stack(column: Chunk) -> Any:
 def unstack(stacked: Any) -> list[Any]:
     # Copies, so that a record that is kept does not keep all the others.
     return list(stacked) if stacked.ndim == 1 else list(map(copy_array, stacked))
+
+
+def numpy_pays(records: int) -> bool:
+    """Whether to give NumPy the work on this many packed numbers.
+
+    It is imported only once the process has done enough such work without it to have paid for the import.
+    """
+    global _done_without
+    if records < _WORTH_A_CALL:
+        return False
+    if not is_loaded() and _done_without >= 0:
+        _done_without += records
+        if _done_without > _WORTH_IMPORTING:
+            _done_without = -1  # one attempt
+            with suppress(Exception):  # missing or broken: everything works without it
+                import_module("numpy")
+    return is_loaded()
+
+
+def is_loaded() -> bool:
+    return hasattr(sys.modules.get("numpy"), "ndarray")
+
+
+@cache
+def is_installed() -> bool:
+    return is_loaded() or ("numpy" not in sys.modules and find_spec("numpy") is not None)

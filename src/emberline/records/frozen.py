@@ -7,11 +7,9 @@ and every reader gets copies. The rest is encoded.
 
 from __future__ import annotations
 
-import struct
 import sys
 from array import array
 from collections.abc import Callable
-from contextlib import suppress
 from copy import deepcopy
 from functools import cache, partial
 from itertools import chain, cycle
@@ -21,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 from emberline.records import arrays, codec
 from emberline.records.chunks import SMALL_RECORDS, Chunk, Rows, picker
 from emberline.records.groups import ResultIterable
-from emberline.records.shapes import immutable_size, only_type, transpose
+from emberline.records.shapes import immutable_size, only_type, pack, transpose
 
 T = TypeVar("T")
 
@@ -31,7 +29,6 @@ _COPIERS: dict[type | None, Callable[[Any], Any]] = {
     set: set.copy,
     ResultIterable: ResultIterable,
 }
-_TYPE_CODES: dict[type | None, str] = {int: "BHiq", float: "d"}  # narrowest first
 _SAMPLED_STRINGS = 512
 _MAX_DEPTH = 8
 
@@ -54,8 +51,12 @@ def freeze(chunk: Chunk) -> Frozen:
 
 def freeze_encoded(chunk: Chunk) -> Frozen:
     """For a chunk that is on its way to disk, or that has no live form."""
-    data = codec.dumps(chunk)
-    return Frozen(partial(codec.loads, data), len(data), len(chunk), data)
+    return encoded(codec.dumps(chunk), len(chunk))
+
+
+def encoded(data: bytes, records: int) -> Frozen:
+    """A chunk that stays encoded, and is decoded by each reader."""
+    return Frozen(partial(codec.loads, data), len(data), records, data)
 
 
 def from_encoded(data: bytes) -> Frozen:
@@ -75,9 +76,9 @@ def _keep_live(column: Chunk, depth: int) -> Frozen | None:
     if isinstance(column, range | array) or not column:
         return _shared(column, sys.getsizeof(column))
     kind = only_type(column)
-    if kind in _TYPE_CODES and (packed := _packed(column, _TYPE_CODES[kind])):
-        # Reading an array makes an object of each number above 256. For short ones, pointers are quicker.
-        short = packed.typecode == "H" and len(column) > SMALL_RECORDS
+    if packed := pack(column, kind):
+        # Reading an array makes an object of each number above 256. For a loop, pointers to short ones are quicker.
+        short = packed.typecode == "H" and len(column) > SMALL_RECORDS and not arrays.is_installed()
         numbers = picker(column)(_short_integers()) if short else packed
         return _shared(numbers, sys.getsizeof(numbers))
     if kind is tuple and depth < _MAX_DEPTH and (columns := transpose(column)):
@@ -138,10 +139,3 @@ def _thaw_rows(parts: list[Frozen]) -> Rows:
 @cache
 def _short_integers() -> tuple[int, ...]:
     return tuple(range(1 << 16))
-
-
-def _packed(numbers: Chunk, codes: str) -> array[Any] | None:
-    for code in codes:
-        with suppress(struct.error):  # out of range
-            return array(code, struct.pack(f"{len(numbers)}{code}", *numbers))  # twice as fast as array(code, numbers)
-    return None

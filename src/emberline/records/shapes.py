@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, repeat
 from operator import ne
-from typing import Any, Generic
+from typing import Any, Generic, TypeGuard
 
 from emberline.records import arrays
-from emberline.records.chunks import Chunk, Rows
+from emberline.records.chunks import Chunk, Rows, take_apart
 
 ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
+INTEGER_CODES = "BHiq"  # narrowest first
+_PACKED_CODES = INTEGER_CODES + "d"
 _LIBRARY_VALUES = {"datetime": ("date", "datetime", "time", "timedelta"), "decimal": ("Decimal",)}
 _MAX_COLUMNS = 32
 _MAX_DEPTH = 8
+_MAX_NUMERIC_DEPTH = 2
 
 
 def types_of(column: Chunk) -> set[type]:
@@ -128,3 +133,29 @@ def _has_only_fixed_zones(column: Chunk, kinds: set[type]) -> bool:
 
 def _bytes_per_character(sample: Any) -> int:
     return 1 if isinstance(sample, bytes) or sample.isascii() else 2
+
+
+def is_packed(column: Chunk) -> TypeGuard[array[Any]]:
+    return type(column) is array and column.typecode in _PACKED_CODES
+
+
+def pack(column: Chunk, kind: type | None, integer_codes: str = INTEGER_CODES) -> array[Any] | None:
+    """The first array that holds a column of this one kind, if any does."""
+    for code in integer_codes if kind is int else "d" * (kind is float):
+        with suppress(struct.error):  # out of range
+            return array(code, struct.pack(f"{len(column)}{code}", *column))  # twice as fast as array(code, column)
+    return None
+
+
+def is_numeric(record: Any, depth: int = 0) -> bool:
+    """Whether it is a number, or a tuple of numbers. One record tells if a column is worth trying to pack."""
+    if type(record) is tuple:
+        return depth < _MAX_NUMERIC_DEPTH and bool(record) and all(is_numeric(part, depth + 1) for part in record)
+    return type(record) in (int, float)
+
+
+def packed_fields(chunk: Chunk) -> list[bool]:
+    """For each field: whether it holds numbers without an object for each."""
+    fields: list[Chunk] = []
+    take_apart(chunk, fields)
+    return [type(field) is range or is_packed(field) for field in fields]

@@ -12,8 +12,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
+from emberline.records.arrays import is_loaded
 from emberline.records.chunks import Chunk
-from emberline.records.shapes import has_nan, transpose, types_of
+from emberline.records.shapes import has_nan, packed_fields, transpose, types_of
 from emberline.shuffle.hashing import STABLE_TYPES, TUPLE_FACTOR, TUPLE_SEED, portable_hash
 
 _WORTH_LANES = 32
@@ -21,6 +22,11 @@ _WORD = 8
 
 
 def reducers_of(keys: Chunk, count: int) -> Sequence[int]:
+    if all(packed_fields(keys)) and is_loaded():
+        from emberline.shuffle.numeric import integer_reducers
+
+        if (reducers := integer_reducers(keys, count)) is not None:
+            return reducers
     if 256 % count or len(keys) < _WORTH_LANES:
         return [number % count for number in hashes_of(keys)]
     # The remainder is in the lowest byte, and low bits depend only on low bits.

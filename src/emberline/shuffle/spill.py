@@ -48,9 +48,10 @@ class SpillSpace:
         self._file: int | None = None
         self._end = 0
 
-    def gauge(self, most_bytes: int = sys.maxsize) -> Gauge:
+    def gauge(self, most_bytes: int = sys.maxsize, share: float = 1) -> Gauge:
         half_pool = self._memory.capacity // 2
-        gauge = Gauge(min(most_bytes, half_pool, self._settings[SPILL_LIMIT] or half_pool), self._memory, self._metrics)
+        limit = min(most_bytes, half_pool, self._settings[SPILL_LIMIT] or half_pool)
+        gauge = Gauge(int(limit * share), self._memory, self._metrics)
         self._gauges.append(gauge)
         return gauge
 

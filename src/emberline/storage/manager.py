@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Literal
 from emberline.config import storage as config
 from emberline.errors import DamagedDataError
 from emberline.events.values import BlockRead, Level, TaskMetrics
-from emberline.records.frozen import Frozen, freeze, freeze_encoded
+from emberline.records.frozen import Frozen, encoded, freeze, freeze_encoded
 from emberline.storage.disk_store import DiskStore
 from emberline.storage.frames import Sealed, Sealer, check, unseal
 from emberline.storage.local import NOWHERE, LocalBlocks, drain
 from emberline.storage.master import Master, Node
-from emberline.storage.memory_store import MemoryBlock, encoded, owner_of
+from emberline.storage.memory_store import MemoryBlock, owner_of
 from emberline.storage.peers import Peers
 
 if TYPE_CHECKING:

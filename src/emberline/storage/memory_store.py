@@ -11,11 +11,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from emberline.events.values import Level
-from emberline.records.codec import loads
-from emberline.records.frozen import Frozen
+from emberline.records.frozen import Frozen, encoded
 from emberline.storage.memory import MemoryPool
 
 EXECUTION = "execution"
@@ -47,11 +45,6 @@ class MemoryBlock:
         self.chunks = [packed(chunk) for chunk in self.chunks]
         self.size = sum(chunk.size for chunk in self.chunks)
         self.packable = False
-
-
-def encoded(data: bytes, records: int) -> Frozen:
-    """A chunk that stays encoded, and is decoded by each reader."""
-    return Frozen(partial(loads, data), len(data), records, data)
 
 
 def packed(chunk: Frozen) -> Frozen:

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import lru_cache
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType
 from typing import Any
 
+from emberline.fusion.inline.bodies import dotted_name
 from emberline.fusion.inline.templates import Template
 
 _MATH = {
@@ -26,13 +27,11 @@ _COMPARISONS = (ast.Lt, ast.LtE, ast.Eq, ast.NotEq, ast.GtE, ast.Gt)
 _EXACT_UP_TO = 2**53
 
 
-def with_float_literals(template: Template, look_up: Callable[[str], Any]) -> tuple[Template, dict[str, Any]] | None:
+def with_float_literals(template: Template, look_up: Callable[..., Any]) -> tuple[Template, dict[str, Any]] | None:
     """A quicker template, and the functions that it needs as variables of the given names. None if there is no gain."""
     sources = {}
     for path in _called_paths(template):
-        function = look_up(path[0]) if path else None
-        for attribute in path[1:]:
-            function = vars(function).get(attribute) if type(function) is ModuleType else None
+        function = look_up(*path) if path else None
         if _gives_floats(function):
             sources[_alias(path)] = function
         elif not any(function is harmless for harmless in _HARMLESS):
@@ -56,7 +55,7 @@ def _called_paths(template: Template) -> list[tuple[str, ...]]:
     if template.yields or template.has_comprehension:
         return []
     outer = {*template.global_names, *template.free}
-    paths = [_path(node.func) for node in _nodes(template.body) if isinstance(node, ast.Call)]
+    paths = [dotted_name(node.func) for node in _nodes(template.body) if isinstance(node, ast.Call)]
     sets_attributes = any(isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) for n in _nodes(template.body))
     return [] if sets_attributes else [path if path and path[0] in outer else () for path in paths]
 
@@ -65,7 +64,7 @@ def _called_paths(template: Template) -> list[tuple[str, ...]]:
 def _rewritten(template: Template, aliases: frozenset[str]) -> Template | None:
     body, callees = deepcopy(template.body), dict[str, ast.expr]()
     for node in _nodes(body):
-        if isinstance(node, ast.Call) and (alias := _alias(_path(node.func))) in aliases:
+        if isinstance(node, ast.Call) and (alias := _alias(dotted_name(node.func))) in aliases:
             callees.setdefault(alias, node.func)
             node.func = ast.copy_location(ast.Name(alias, ast.Load()), node.func)
     literals = _Floats(template, body, aliases).literals_beside_floats()
@@ -75,11 +74,7 @@ def _rewritten(template: Template, aliases: frozenset[str]) -> Template | None:
         assert isinstance(literal.value, int)
         literal.value = float(literal.value)
     checks: list[ast.expr] = [ast.Compare(f, [ast.Is()], [ast.Name(alias, ast.Load())]) for alias, f in callees.items()]
-    choice = ast.If(ast.BoolOp(ast.And(), checks) if len(checks) > 1 else checks[0], body, template.body)
-    quicker = copy(template)
-    quicker.body = [ast.fix_missing_locations(ast.copy_location(choice, body[0]))]
-    quicker.stores = template.stores + template.stores
-    return quicker
+    return template.with_shortcut(checks, body)
 
 
 class _Floats:
@@ -141,12 +136,6 @@ def _integer(node: ast.expr) -> ast.Constant | None:
         case ast.Constant(value) if type(value) is int and value <= _EXACT_UP_TO:
             return node
     return None
-
-
-def _path(node: ast.expr) -> tuple[str, ...]:
-    if isinstance(node, ast.Attribute) and (start := _path(node.value)):
-        return (*start, node.attr)
-    return (node.id,) if isinstance(node, ast.Name) else ()
 
 
 def _alias(path: tuple[str, ...]) -> str:

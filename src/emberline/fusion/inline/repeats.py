@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Mapping
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
@@ -51,11 +51,7 @@ def _rewritten(template: Template, arithmetic: frozenset[str]) -> Template | Non
     checks: list[ast.expr] = [_is(ast.Call(_name("<type>"), [_name(parameter)], []), kind)]
     checks += [_is(call.func, f"<{call.func.id}()>") for call in repeated.values() if isinstance(call.func, ast.Name)]
     once = [ast.Assign([ast.Name(variables[text], ast.Store())], call) for text, call in repeated.items()]
-    choice = ast.If(ast.BoolOp(ast.And(), checks) if len(checks) > 1 else checks[0], [*once, result], template.body)
-    quicker = copy(template)
-    quicker.body = [ast.fix_missing_locations(ast.copy_location(choice, result))]
-    quicker.stores = Counter(variables.values())
-    return quicker
+    return template.with_shortcut(checks, [*once, result])
 
 
 def _splits(result: ast.stmt, parameter: str) -> list[ast.Call]:

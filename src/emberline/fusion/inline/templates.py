@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from copy import copy
 
 from emberline.fusion.inline.proof import Definition
 from emberline.fusion.tracebacks import COLUMN_STRIDE
@@ -73,6 +74,14 @@ class Template:
     def only_expression(self) -> ast.expr | None:
         """The result, if the body is nothing else."""
         return self.body[0].value if isinstance(self.body[0], ast.Return) else None
+
+    def with_shortcut(self, checks: list[ast.expr], shortcut: list[ast.stmt]) -> Template:
+        """A template that runs `shortcut` if all the checks hold, and this body if not."""
+        choice = ast.If(ast.BoolOp(ast.And(), checks) if len(checks) > 1 else checks[0], shortcut, self.body)
+        quicker = copy(self)
+        quicker.body = [ast.fix_missing_locations(ast.copy_location(choice, self.body[0]))]
+        quicker.stores = self.stores + Counter(_stored(shortcut))
+        return quicker
 
 
 def _statements(node: Definition, parameters: set[str]) -> list[ast.stmt]:

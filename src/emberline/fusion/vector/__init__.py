@@ -1,0 +1,1 @@
+"""Runs steps that are pure arithmetic on whole columns at once, with NumPy, where that gives Python's exact answer."""

@@ -1,0 +1,156 @@
+"""By-key operations give the same records, in the same order, whether NumPy sorts the keys or tables gather them."""
+
+import random
+from array import array
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from emberline.config.setting import Settings
+from emberline.events.values import TaskMetrics
+from emberline.lineage.flow import Flow
+from emberline.operators import numeric, reduce_side, sorting, summaries
+from emberline.operators.buckets import Buckets
+from emberline.operators.columns import packed_keys
+from emberline.operators.draws import draws_below
+from emberline.records import arrays
+from emberline.records.chunks import Chunked, Grouped, Rows
+from emberline.records.shapes import as_rows
+from emberline.shuffle.hashing import portable_hash
+from emberline.shuffle.placing import reducers_of
+from emberline.shuffle.spill import SpillSpace
+from emberline.storage.memory import MemoryPool
+
+NAN = float("nan")
+KEYS = [
+    lambda i: i,
+    lambda i: i * 1000 - 9001,
+    lambda i: i - 3,
+    lambda i: (i - 9) * 2**57,
+    lambda i: [-(2**63), 2**63 - 1, 0][i % 3],
+    lambda i: [0.0, -0.0, 0.5, float("inf"), -1e300][i % 5],
+    lambda i: (i % 3, -i),
+    lambda i: ((i % 2, i * 70_000), 255),
+    lambda i: (i * 2**40, -i * 2**40),
+    lambda i: (i, float("inf")),
+    lambda i: (i,),
+]
+ODD_NUMBERS = [True, 1.0, 2**64, NAN]
+VALUES = [lambda i: i, lambda i: i / 2, str, lambda i: (i, str(i)), lambda i: [i], lambda i: None if i % 2 else i]
+
+
+@pytest.fixture
+def flow(tmp_path):
+    settings = Settings({})
+    spills = SpillSpace(str(tmp_path), settings, MemoryPool(1 << 34, settings), TaskMetrics())
+    task = SimpleNamespace(spills=spills, settings=settings, source_text=lambda name: None)
+    yield lambda chunks, steps=(): Flow(Chunked(chunks), 0, task, steps)
+    spills.close()
+
+
+def partition(rng, key):
+    """A few chunks of pairs, in any of their forms. Now and then a key is of another kind."""
+    chunks, count, value = [], rng.choice([4, 60]), rng.choice(VALUES)
+    for _ in range(rng.choice([0, 1, 3, 3])):
+        keys = [key(rng.randrange(count)) for _ in range(rng.randint(1, 20))]
+        if type(keys[0]) is not tuple and rng.random() < 0.1:
+            keys[-1] = rng.choice(ODD_NUMBERS)
+        values = [value(rng.randrange(1000)) for _ in keys]
+        forms = [list(zip(keys, values, strict=True)), Rows(keys, values), Rows(as_rows(keys), as_rows(values))]
+        chunks.append(rng.choice(forms))
+    return chunks
+
+
+def joined(kind):
+    def operation(flow, left, right):
+        return flow(reduce_side._join(flow(left), flow(right), kind), (reduce_side.CrossValues(),))
+
+    return operation
+
+
+OPERATIONS = {
+    "group": lambda flow, left, _: reduce_side.group(flow(left)),
+    "distinct": lambda flow, left, _: reduce_side.distinct(flow([[key for key, _ in chunk] for chunk in left])),
+    "sort": lambda flow, left, _: sorting.sort_pairs(None, True, flow(left)),
+    "sort descending": lambda flow, left, _: sorting.sort_pairs(None, False, flow(left)),
+    **{f"join {kind}": joined(kind) for kind in ("inner", "left", "right", "full")},
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_both_ways_agree(name, flow, monkeypatch):
+    used, order = Counter(), numeric.stable_order
+    monkeypatch.setattr(numeric, "stable_order", lambda numbers: used.update([seed]) or order(numbers))
+    for seed in range(300):
+        rng = random.Random(seed)
+        monkeypatch.setattr("emberline.operators.holding.MOST_RECORDS", rng.choice([1, 100]))
+        key = rng.choice(KEYS)
+        sides, results = (partition(rng, key), partition(rng, key if seed % 9 else rng.choice(KEYS))), []
+        for least in (1, 10**9):
+            monkeypatch.setattr(arrays, "_WORTH_A_CALL", least)
+            results.append(repr(list(OPERATIONS[name](flow, *sides))))
+        assert results[0] == results[1], seed
+    assert 60 < len(used) < 250
+
+
+def test_a_partition_that_outgrows_its_share_is_read_again_from_the_start(flow, monkeypatch):
+    spills = flow([]).task.spills
+    monkeypatch.setattr(spills, "_settings", Settings({"spark.python.worker.memory": "1m"}))
+    chunks = [Rows(array("i", [n % 7 for n in range(1000)]), range(start, start + 1000)) for start in range(20)]
+    monkeypatch.setattr(numeric, "group", None)
+    groups = {key: list(values) for key, values in reduce_side.group(flow(chunks))}
+    assert groups == {key: [v for chunk in chunks for k, v in chunk if k == key] for key in range(7)}
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_packed_keys_are_placed_as_single_keys_are(key):
+    keys = [key(i % 60) for i in range(300)]
+    packed = packed_keys(keys)
+    assert repr(list(packed)) == repr(keys)
+    for count in (1, 7, 8, 300, 70_000):
+        assert list(reducers_of(packed, count)) == [portable_hash(each) % count for each in keys]
+    for ascending in (True, False):
+        ranges = sorting.RangePartition(sorted(keys[3:60:20]), None, ascending)
+        placed = ranges.place(packed)
+        assert placed is None or list(placed) == list(map(ranges, keys))
+        assert (placed is None) == (numeric.ordinals(packed) is None)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_buckets_keep_order_and_form_whatever_mix_of_chunks_comes(seed):
+    rng, found, expected = random.Random(seed), {}, {}
+    buckets = Buckets(
+        lambda number, chunk: found.setdefault(number, []).extend((type(chunk) is Grouped, r) for r in chunk)
+    )
+    for start in range(0, 600, 30):
+        numbers = [rng.randrange(5) for _ in range(30)]
+        keys = range(start, start + 30)
+        keys = rng.choice([keys, list(keys), array("H", keys), array("d", keys), Rows(keys, list(map(str, keys)))])
+        chunk = rng.choice([keys, Rows(keys, numbers), Grouped(keys, [[n] for n in numbers])])
+        buckets.add(rng.choice([numbers, bytes(numbers), array("B", numbers)]), chunk)
+        for number, record in zip(numbers, chunk, strict=True):
+            expected.setdefault(number, []).append((type(chunk) is Grouped, record))
+    buckets.flush()
+    assert repr(sorted(found.items())) == repr(sorted(expected.items()))
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [range(1000), array("B", [255] * 1000), array("i", [-(2**31)] * 1000)],
+        [array("q", [2**62] * 1000), range(2**70, 2**70 + 1000)],
+        [[2.0**53], array("B", [1] * 1000)],
+        [array("d", [0.1] * 1000), range(1000)],
+    ],
+)
+def test_a_sum_is_pythons(chunks, flow):
+    assert repr(list(summaries.total(flow(chunks)))) == repr([sum(Chunked(chunks))])
+
+
+@pytest.mark.parametrize("fraction", [0.0, 0.001, 1 / 256, 0.3, 1.0])
+def test_draws_in_bulk_are_the_generators_own(fraction):
+    bulk, single = random.Random(5), random.Random(5)
+    for count in (1, 5000, 7):
+        draws = [single.random() for _ in range(count)]
+        assert list(draws_below(fraction, bulk, count)) == [pair for pair in enumerate(draws) if pair[1] < fraction]
