@@ -55,7 +55,8 @@ def find_engine(name, python=None):
             sys.exit("The emberline command is missing. Run this with the Python that Emberline is installed in.")
         # pip compiles an installed package, as it did PySpark. An editable one may never have been compiled.
         compileall.compile_dir(find_spec(name).submodule_search_locations[0], quiet=1)
-        return Engine(name, [program, "submit"], {}, _version(sys.executable, name))
+        helper = f"with NumPy {_version(sys.executable, 'numpy')}" if find_spec("numpy") else "without NumPy"
+        return Engine(name, [program, "submit"], {}, f"{_version(sys.executable, name)} {helper}")
     if name == "pyspark" and not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         sys.exit("PySpark needs Java 17 or later. Install it, or leave PySpark out with --engines emberline,plain.")
     python = python or _own_environment(name)

@@ -4,6 +4,7 @@ EMBERLINE_FUSION_SEEDS=20000 runs a long search.
 """
 
 import os
+import random
 import subprocess
 import sys
 from array import array
@@ -13,9 +14,9 @@ from operator import add
 import pytest
 
 from emberline.fusion import run
-from emberline.fusion.sinks import Append, Count, Fold
+from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import CrossValues, Filter, Map
-from emberline.fusion.vector import routing
+from emberline.fusion.vector import combining, routing
 from emberline.fusion.vector.evaluate import Evaluator
 from emberline.records import arrays
 from emberline.records.chunks import Chunked, Rows
@@ -78,7 +79,10 @@ def test_random_arithmetic_agrees_with_python(by_columns, monkeypatch):
         ("x * 2**40 + 1", True),
         ("x * 2**60", False),
         ("100 // (x + 1)", True),
-        ("100 // x if x else 0", False),
+        ("100 // x if x else 0", True),
+        ("x and 100 // x", True),
+        ("x > 0 and 100 // x > 9", True),
+        ("x < 30 or 1 // 0", True),
         ("(x + 2**53) / 3", False),
         ("x * 1e308", False),
         ("(x / 3) ** 2", False),
@@ -131,7 +135,7 @@ def test_what_a_filter_leaves_is_put_together():
 
 def test_a_name_that_the_consumer_rebinds_is_seen_by_the_next_record(by_columns):
     names, options = load(
-        "step = 1\nf = lambda x: x * step\ndef bump():\n    global step\n    step += 1\n"
+        "step = 1\nf = lambda x: x * step + 0\ndef bump():\n    global step\n    step += 1\n"
         "merge = lambda a, b: bump() or a + b"
     )
     sink = Fold(names["merge"], 0)
@@ -172,3 +176,32 @@ total = sum(sum(freeze(chunk).thaw()) for chunk in run.chunks([Map(names["f"])],
 print(total, bool(sys.modules.get("numpy")))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == f"{count * 999 // 2} {imported}\n"
+
+
+@pytest.mark.parametrize("merge", ["add", "lambda a, b: b + a", "lambda a, b: a + a", "lambda a, b: a - b"])
+def test_sums_made_ahead_agree_with_python(merge, monkeypatch):
+    names, options = load(f"from operator import add\nmerge = {merge}")
+    shortened, presummed = Counter(), combining.presummed
+
+    def watched(chunks, sink):
+        for chunk in presummed(chunks, sink):
+            shortened[type(sink)] += len(chunk) < 20
+            yield chunk
+
+    monkeypatch.setattr(combining, "presummed", watched)
+    for seed in range(100):
+        rng = random.Random(seed)
+        pools = [("B", [1, 255]), ("i", [-7, 3]), ("q", [2**62, 5]), ("d", [2.0**53, 0.1])]
+        columns = [array(code, rng.choices(pool, k=20)) for code, pool in rng.choices(pools, k=8)]
+        keys = [rng.choice([column, Rows(column, columns[0]), range(20)]) for column in columns[4:]]
+        cases = [
+            (columns, lambda: Fold(names["merge"], empty=True)),
+            (columns, lambda: Fold(names["merge"], 2.0**53)),
+            (list(map(Rows, keys, columns)), lambda: Combine(None, names["merge"], {})),
+            (list(map(Rows, keys, columns)), lambda: Combine(abs, names["merge"], {})),
+        ]
+        for chunks, new_sink in cases:
+            naive_drain([], Chunked(chunks), expected := new_sink())
+            run.drain([], Chunked(chunks), found := new_sink(), options, pause=rng.choice([None, lambda: None]))
+            assert repr(found) == repr(expected), seed
+    assert (shortened[Fold] > 20 and shortened[Combine] > 20) == (merge in ("add", "lambda a, b: b + a"))

@@ -80,8 +80,8 @@ OPERATIONS = {
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_both_ways_agree(name, flow, monkeypatch):
-    used, order = Counter(), numeric.stable_order
-    monkeypatch.setattr(numeric, "stable_order", lambda numbers: used.update([seed]) or order(numbers))
+    used, take = Counter(), numeric.take
+    monkeypatch.setattr(numeric, "take", lambda *arguments: used.update([seed]) or take(*arguments))
     for seed in range(300):
         rng = random.Random(seed)
         monkeypatch.setattr("emberline.operators.holding.MOST_RECORDS", rng.choice([1, 100]))
@@ -91,7 +91,7 @@ def test_both_ways_agree(name, flow, monkeypatch):
             monkeypatch.setattr(arrays, "_WORTH_A_CALL", least)
             results.append(repr(list(OPERATIONS[name](flow, *sides))))
         assert results[0] == results[1], seed
-    assert 60 < len(used) < 250
+    assert 30 < len(used) < 280
 
 
 def test_a_partition_that_outgrows_its_share_is_read_again_from_the_start(flow, monkeypatch):

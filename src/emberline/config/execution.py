@@ -10,7 +10,8 @@ INLINE = Setting(
     "spark.emberline.inline",
     boolean,
     True,
-    "Copy the bodies of simple functions into a stage's loop. Always off under a debugger, profiler or coverage.",
+    "Copy the bodies of simple functions into a stage's loop, or run them on whole columns. "
+    "Always off under a debugger, profiler or coverage.",
 )
 CHECKPOINT_DIR: Setting[str | None] = Setting("spark.checkpoint.dir", str, None, "Folder for reliable checkpoints.")
 CLEANER = Setting(

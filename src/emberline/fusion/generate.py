@@ -19,8 +19,11 @@ from emberline.fusion.steps import CrossValues, Filter, FlatMap, FlatMapValues, 
 from emberline.fusion.writer import Pack, Value, Writer
 from emberline.records.chunks import DEEPEST_LAYOUT, Layout
 
-Ending = Literal["yield", "columns", "count", "fold", "append", "combine", "create"]
-"""What becomes of each record. "create" is a Combine with a `create` function; "columns" feeds `run.chunks`."""
+Ending = Literal["yield", "columns", "count", "reduce", "fold", "append", "combine", "create"]
+"""What becomes of each record.
+
+"reduce" is a Fold that may still be empty, "create" a Combine with a `create` function; "columns" feeds `run.chunks`.
+"""
 
 TOOLS = {
     "_type": type,
@@ -41,7 +44,7 @@ _SINK_FIELDS: dict[Ending, tuple[str, ...]] = {
     "combine": ("table",),
     "create": ("table",),
 }
-_SINK_STATE: dict[Ending, tuple[str, ...]] = {"count": ("total",), "fold": ("value", "empty")}
+_SINK_STATE: dict[Ending, tuple[str, ...]] = {"count": ("total",), "reduce": ("value", "empty"), "fold": ("value",)}
 """Fields that the loop keeps in locals, and so has to write back."""
 
 
@@ -285,6 +288,8 @@ class LoopSource:
                 self._results.append((len(out.lines), record))
                 out.line("pass")
             case "fold":
+                out.line(f"_value = {self._calls.expression(slot, '_value', record)}")
+            case "reduce":
                 with out.block("if _empty:"):
                     out.line(f"_value = {out.last_use(record)}", "_empty = False")
                 with out.block("else:"):

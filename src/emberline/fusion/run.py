@@ -17,8 +17,8 @@ from emberline.fusion.generate import Ending
 from emberline.fusion.pacing import Pace, SinkScale, chunks_of
 from emberline.fusion.segment import Options as Options
 from emberline.fusion.segment import Segment, may_skip_calls
-from emberline.fusion.sinks import Append, Combine, Count, Fold, Sink
-from emberline.fusion.steps import RECORDWISE, CrossValues, FlatMap, FlatMapValues, Function, MapPartition, Step
+from emberline.fusion.sinks import Append, Combine, Count, Fold, Sink, functions_of
+from emberline.fusion.steps import RECORDWISE, CrossValues, FlatMap, FlatMapValues, MapPartition, Step
 from emberline.records.chunks import Chunk, Chunked, Layout, put_together
 
 # Python compiles at most 20 nested blocks and 100 levels of indentation, and inlined code needs some of both.
@@ -26,7 +26,6 @@ _MOST_STEPS = 64
 _MOST_LOOPS = 4
 _LOOPS = {FlatMap: 1, FlatMapValues: 1, CrossValues: 2}
 _MOST_NESTED_SEGMENTS = 32
-_ENDINGS: dict[type, Ending] = {Count: "count", Append: "append"}
 
 
 def stream(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
@@ -55,17 +54,19 @@ def drain(
     if not tail and type(sink) is Count and isinstance(records, Chunked) and records.count:
         sink.total += records.count()
         return
-    segments: dict[bool, Segment] = {}
+    segments: dict[tuple[bool, Ending], Segment] = {}
     pace, scale = Pace(), SinkScale(sink)
     for done, stretch in _stretches(tail, records, sink, options):
         left = [] if done else tail
-        if done not in segments:
-            segments[done] = Segment(left, options, _is_small(source), *_ending(sink))
-        whole = chunks_of(stretch) if pause is None or (not left and type(sink) is Count) else None
-        for piece in pace.pieces(stretch) if whole is None else whole:
+        source_left = stretch if left else _presummed(stretch, sink, options)
+        whole = chunks_of(source_left) if pause is None or (not left and type(sink) is Count) else None
+        for piece in pace.pieces(source_left) if whole is None else whole:
             middles: Iterable[None] = ()
             if left or not _take_whole(piece, sink):
-                loop = segments[done].loop_for(piece, pace)
+                ending = _ending(sink)
+                if (done, ending) not in segments:
+                    segments[done, ending] = Segment(left, options, _is_small(source), ending, functions_of(sink))
+                loop = segments[done, ending].loop_for(piece, pace)
                 middles = loop.function(piece, pace, sink, loop.bound)
             for _ in chain(middles, (None,)):
                 pace.adapt(scale.record_bytes(pace.size) if pause else 0)
@@ -86,34 +87,47 @@ def loop_source(steps: Sequence[Step], sink: Sink | None, options: Options, layo
 
     `layout` is that of the source's chunks.
     """
-    ending, functions = _ending(sink) if sink is not None else ("yield", ())
-    return Segment(steps, options, False, ending, functions).loop_for(put_together(layout, repeat(()))).source()
+    segment = Segment(steps, options, False, "yield" if sink is None else _ending(sink), functions_of(sink))
+    return segment.loop_for(put_together(layout, repeat(()))).source()
 
 
 def _stretches(
     steps: Sequence[Step], records: Iterable[Any], sink: Sink | None, options: Options
 ) -> Iterable[tuple[bool, Iterable[Any]]]:
     """The records in stretches, each with whether the steps have already been applied to it, by columns."""
-    if steps and isinstance(records, Chunked) and not records.small and may_skip_calls(options):
+    if steps and isinstance(records, Chunked) and _by_columns(records, options):
         from emberline.fusion.vector.routing import Router
         from emberline.fusion.vector.screening import Refused
 
         with suppress(Refused):
-            router = Router(steps, _ending(sink)[1] if sink else (), options.source_text)
+            router = Router(steps, sink, options.source_text)
             return router.route(records.chunks, only_count=type(sink) is Count)
     return [(False, records)]
+
+
+def _presummed(records: Iterable[Any], sink: Sink, options: Options) -> Iterable[Any]:
+    if isinstance(records, Chunked) and isinstance(sink, Fold | Combine) and _by_columns(records, options):
+        from emberline.fusion.vector.combining import adds, presummed
+
+        if adds(sink, options.source_text):
+            return Chunked(presummed(records.chunks, sink))
+    return records
+
+
+def _by_columns(records: Chunked, options: Options) -> bool:
+    return not records.small and may_skip_calls(options)
 
 
 def _is_small(source: Iterable[Any]) -> bool:
     return isinstance(source, Chunked) and source.small
 
 
-def _ending(sink: Sink) -> tuple[Ending, tuple[Function, ...]]:
+def _ending(sink: Sink) -> Ending:
     if isinstance(sink, Fold):
-        return "fold", (sink.function,)
+        return "reduce" if sink.empty else "fold"
     if isinstance(sink, Combine):
-        return ("combine", (sink.merge,)) if sink.create is None else ("create", (sink.create, sink.merge))
-    return _ENDINGS[type(sink)], ()
+        return "combine" if sink.create is None else "create"
+    return "count" if isinstance(sink, Count) else "append"
 
 
 def _up_to_tail(steps: Sequence[Step], records: Iterable[Any], options: Options) -> tuple[list[Step], Iterable[Any]]:

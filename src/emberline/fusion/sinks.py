@@ -37,3 +37,9 @@ class Combine(Struct):
 
 
 Sink = Count | Fold | Append | Combine
+
+
+def functions_of(sink: Sink | None) -> tuple[Function, ...]:
+    if isinstance(sink, Combine):
+        return (sink.merge,) if sink.create is None else (sink.create, sink.merge)
+    return (sink.function,) if isinstance(sink, Fold) else ()

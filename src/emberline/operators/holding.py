@@ -37,7 +37,7 @@ class Held:
     def ordinals(self) -> Vector | None:
         if self.pairs is None:
             return None
-        from emberline.operators.numeric import ordinals
+        from emberline.records.ordering import ordinals
 
         return ordinals(self.pairs.columns[0])
 

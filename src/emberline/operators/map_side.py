@@ -13,7 +13,7 @@ from emberline.operators.sorting import RangePartition
 from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
 from emberline.records import codec
 from emberline.records.arrays import numpy_pays
-from emberline.records.chunks import Chunk, Chunked, Grouped, Rows
+from emberline.records.chunks import SMALL_RECORDS, Chunk, Chunked, Grouped, Rows
 from emberline.records.shapes import as_rows, packed_fields
 from emberline.shuffle.hashing import portable_hash
 from emberline.shuffle.placing import reducers_of
@@ -108,9 +108,10 @@ def _gather_where_it_pays(
             trial *= _TRIAL_GROWTH
         # Once groups are long, holding more of them saves nothing, and fresh memory is slow to touch.
         if full or bypass > 0 or seen >= max(_BUFFER_RECORDS, _LONG_GROUP * len(table.entries)):
-            output.add_table(table, gauge)
+            output.add_table(table, gauge, ungroup=bypass > 0)
             seen = 0
-    output.add_table(table, gauge)
+    large = seen > SMALL_RECORDS or trial > _FIRST_TRIAL
+    output.add_table(table, gauge, ungroup=large and len(table.entries) > most_keys_per_record * seen)
 
 
 def _deals_faster(table: Table, chunk: Chunk) -> bool:
@@ -155,13 +156,13 @@ class _Output:
             self._buckets.add_runs(*ranges.cut(keys), Rows(keys, values))
             self._flush_if_full()
 
-    def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False) -> None:
-        """Writes the table's contents, and empties it."""
+    def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False, ungroup: bool = False) -> None:
+        """Writes the table's contents, and empties it. Reducers take in pairs faster than very short groups."""
         for piece in table.pieces(gauge.piece_share(), self._most_records):
             if table.keys_of(piece) is piece:
                 self.add_keys(piece)
             else:
-                self.add_pairs(piece, exact=True)
+                self.add_pairs(piece.pairs() if ungroup and isinstance(piece, Grouped) else piece, exact=True)
             self._buckets.flush()
         table.entries.clear()
         gauge.emptied(spilled=spilled)

@@ -7,7 +7,7 @@ loop over each piece directly, and do its bookkeeping between pieces and not bet
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, overload
 
@@ -42,6 +42,10 @@ class Grouped(Rows):
     """Rows of a key and a list of its values, as opposed to a key and one value. The lists are the reader's to keep."""
 
     __slots__ = ()
+
+    def pairs(self) -> Rows:
+        keys, groups = self.columns
+        return Rows(list(chain.from_iterable(map(repeat, keys, map(len, groups)))), list(chain.from_iterable(groups)))
 
 
 Chunk = Sequence[Any]

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from emberline.records.chunks import Chunk, Rows, picker
+from emberline.records.chunks import Chunk, Rows, picker, put_together, take_apart
 from emberline.records.shapes import INTEGER_CODES, as_rows, is_packed, only_type, pack
 
 Vector = np.ndarray[Any, Any]
@@ -45,7 +44,9 @@ def as_column(vector: Vector, bounds: tuple[int, int] | None = None) -> Chunk:
     code = "q" if vector.dtype.char == "l" else vector.dtype.char
     if bounds and code != "d":
         code = next(code for code, (low, high) in _LIMITS.items() if low <= bounds[0] and bounds[1] <= high)
-    return array(code, vector.astype(code, copy=False).tobytes())
+    column = array(code)
+    column.frombytes(np.ascontiguousarray(vector, code).data.cast("B"))
+    return column
 
 
 def pack_fields(chunk: Chunk) -> Chunk | None:
@@ -62,16 +63,16 @@ def pack_fields(chunk: Chunk) -> Chunk | None:
     return chunk if is_packed(chunk) else as_column(vector, (int(vector.min()), int(vector.max())))
 
 
-def take(chunk: Chunk, positions: Vector) -> Chunk:
-    pick = cache(lambda: picker(positions.tolist()))
-
-    def taken(column: Chunk) -> Chunk:
-        if isinstance(column, Rows):
-            return type(column)(*map(taken, column.columns))
-        vector = view(column)
-        return pick()(column) if vector is None else as_column(vector[positions])
-
-    return taken(chunk)
+def take(chunk: Chunk, positions: Vector, *, unpacked: bool = False) -> Chunk:
+    fields: list[Chunk] = []
+    layout, pick = take_apart(chunk, fields), None
+    for index, field in enumerate(fields):
+        if (vector := view(field)) is not None:
+            fields[index] = vector[positions].tolist() if unpacked else as_column(vector[positions])
+        else:
+            pick = pick or picker(positions.tolist())
+            fields[index] = pick(field)
+    return put_together(layout, iter(fields))
 
 
 def concatenate(chunks: Sequence[Chunk]) -> Chunk:
@@ -90,9 +91,15 @@ def concatenate(chunks: Sequence[Chunk]) -> Chunk:
     return whole
 
 
-def subtotals(integers: Chunk) -> Chunk:
-    """Integers that have the same sum: just one, unless it might not fit 64 bits."""
-    vector = view(integers)
-    if vector is None or max(-int(vector.min()), int(vector.max())) * len(vector) >> 63:
-        return integers
-    return [int(vector.sum(dtype=np.int64))]
+def summable(column: Chunk) -> Vector | None:
+    """The column, if it is packed integers of which any sum fits 64 bits."""
+    vector = view(column)
+    if vector is None or vector.dtype.kind == "f" or max(-int(vector.min()), int(vector.max())) * len(vector) >> 63:
+        return None
+    return vector.astype(np.int64, copy=False)
+
+
+def subtotals(column: Chunk) -> Chunk:
+    """Records that have the same sum: just one, if they are `summable`."""
+    vector = summable(column)
+    return column if vector is None else [int(vector.sum())]

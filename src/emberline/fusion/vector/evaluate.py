@@ -1,13 +1,14 @@
 """Walks a function's syntax tree once for a whole chunk.
 
-Nothing here has an effect or runs the user's code. So both arms of a condition can be computed for every record, and
-whatever would fail, or cannot be proven exact, only has to raise `Refused`: the loop then starts the chunk afresh.
+Nothing here has an effect or runs the user's code. So whatever would fail, or cannot be proven exact, only has to raise
+`Refused`: the loop then starts the chunk afresh. Each arm of a condition is computed for just the records that take it.
 """
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from types import ModuleType
 from typing import Any
@@ -22,9 +23,11 @@ from emberline.fusion.vector.objects import Builder, holes
 from emberline.fusion.vector.screening import Refused, fields_of, is_builtin
 from emberline.fusion.vector.values import Column, Constant, Parts, Value, as_chunk, of_chunk, select
 from emberline.records.chunks import Chunk
+from emberline.records.packed import Vector
 from emberline.records.shapes import ATOMS
 
 _MOST_STATEMENTS = 512  # for one chunk. Each `if` doubles those that follow it.
+_TESTED = "<tested>"  # the left side of an `and` or an `or`
 
 
 class Evaluator:
@@ -83,20 +86,18 @@ class Evaluator:
             return np.bool_(bool(value.value))
         return numbers.truth(self.numbers(value))
 
-    def choose(self, condition: Any, yes: Value, no: Value) -> Value:
-        if not condition.ndim:
-            return yes if condition else no
+    def merge(self, condition: Vector, yes: Value, no: Value) -> Value:
+        """`yes` has only the records for which the condition holds, and `no` only the others."""
         if isinstance(yes, Parts) and isinstance(no, Parts) and (yes.kind, len(yes.parts)) == (no.kind, len(no.parts)):
             pairs = zip(yes.parts, no.parts, strict=True)
-            return Parts(tuple([self.choose(condition, *pair) for pair in pairs]), yes.kind)
-        try:
-            sides = self.numbers(yes), self.numbers(no)
-            if sides[0].kind is sides[1].kind:
-                return numbers.choose(condition, *sides)
-        except Refused:
-            pass  # then they are chosen one by one, as are numbers of two kinds
-        rows = zip(condition.tolist(), as_chunk(yes, self.length), as_chunk(no, self.length), strict=True)
-        return Column([first if holds else second for holds, first, second in rows])
+            return Parts(tuple([self.merge(condition, *pair) for pair in pairs]), yes.kind)
+        with suppress(Refused):
+            return numbers.merge(condition, self.numbers(yes), self.numbers(no))
+        count = int(np.count_nonzero(condition))
+        objects = np.empty(len(condition), object)
+        for where, value, length in ((condition, yes, count), (~condition, no, len(condition) - count)):
+            objects[where] = np.fromiter(as_chunk(value, length), object, length)
+        return Column(objects.tolist())
 
     def _step(self, step: Step, record: Value) -> Value:
         match step:
@@ -146,14 +147,26 @@ class _Frame:
                 case ast.AugAssign(ast.Name(name) as target, operation, value):
                     self._variables[name] = self._value(ast.BinOp(target, operation, value))
                 case ast.If(test, body, orelse):
-                    condition, rest = evaluator.truth(self._value(test)), statements[position:]
-                    yes = _Frame(evaluator, self._function, dict(self._variables)).block(body + rest)
-                    return evaluator.choose(condition, yes, self.block(orelse + rest))
+                    rest = statements[position:]
+                    return self._branch(self._value(test), body + rest, orelse + rest)
                 case ast.Pass():
                     pass
                 case _:
                     break
         raise Refused
+
+    def _branch(self, test: Value, yes: list[ast.stmt], no: list[ast.stmt]) -> Value:
+        evaluator, length = self._evaluator, self._evaluator.length
+        condition = evaluator.truth(test)
+        if (always := condition.all()) or not condition.any():
+            return self.block(yes if always else no)
+        results = []
+        for [positions], arm in ((condition.nonzero(), yes), ((~condition).nonzero(), no)):
+            evaluator.length = len(positions)
+            variables = {name: select(value, positions) for name, value in self._variables.items()}
+            results.append(_Frame(evaluator, self._function, variables).block(arm))
+        evaluator.length = length
+        return evaluator.merge(condition, *results)
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         match target, value:
@@ -184,14 +197,10 @@ class _Frame:
                 return Parts(tuple(map(self._value, items)))
             case ast.Call(callee, arguments, []) if isinstance(function := self._value(callee), Constant):
                 return evaluator.call(function.value, *map(self._value, arguments))
-            case ast.BoolOp(operation, operands):
-                *firsts, result = map(self._value, operands)
-                for first in reversed(firsts):
-                    arms = (result, first) if isinstance(operation, ast.And) else (first, result)
-                    result = evaluator.choose(evaluator.truth(first), *arms)
-                return result
+            case ast.BoolOp():
+                return self._connect(node)
             case ast.IfExp(test, yes, no):
-                return evaluator.choose(evaluator.truth(self._value(test)), self._value(yes), self._value(no))
+                return self._branch(self._value(test), [ast.Return(yes)], [ast.Return(no)])
             case ast.UnaryOp(ast.Not(), operand):
                 return Numbers(~evaluator.truth(self._value(operand)), bool)
             case ast.UnaryOp(operation, operand):
@@ -204,6 +213,19 @@ class _Frame:
 
     def _numbers(self, node: ast.expr) -> Numbers:
         return self._evaluator.numbers(self._value(node))
+
+    def _connect(self, node: ast.BoolOp) -> Value:
+        is_and, length = isinstance(node.op, ast.And), self._evaluator.length
+        if all(isinstance(operand, ast.Compare) for operand in node.values):
+            with suppress(Refused):  # It is quicker to compare all the records than to pick some out.
+                holds = [self._numbers(operand).values for operand in node.values]
+                return Numbers(reduce(np.logical_and if is_and else np.logical_or, holds), bool)
+            self._evaluator.length = length
+        first, *others = node.values
+        test = self._variables[_TESTED] = self._value(first)
+        go_on: list[ast.stmt] = [ast.Return(ast.BoolOp(node.op, others) if len(others) > 1 else others[0])]
+        stop: list[ast.stmt] = [ast.Return(ast.Name(_TESTED, ast.Load()))]
+        return self._branch(test, go_on, stop) if is_and else self._branch(test, stop, go_on)
 
     def _compare(self, node: ast.Compare) -> Numbers:
         left, holds = self._numbers(node.left), []

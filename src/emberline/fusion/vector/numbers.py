@@ -68,11 +68,12 @@ def truth(numbers: Numbers) -> Any:
     return numbers.values if numbers.kind is bool else numbers.values != 0
 
 
-def choose(condition: Any, yes: Numbers, no: Numbers) -> Numbers:
-    """Both sides are of one kind."""
-    if yes.kind is bool:
-        return Numbers(condition & yes.values | ~condition & no.values, bool)
-    return Numbers(np.where(condition, yes.values, no.values), yes.kind, min(yes.low, no.low), max(yes.high, no.high))
+def merge(condition: Any, yes: Numbers, no: Numbers) -> Numbers:
+    if yes.kind is not no.kind:
+        raise Refused
+    values = np.empty(len(condition), yes.values.dtype)
+    values[condition.nonzero()], values[(~condition).nonzero()] = yes.values, no.values  # positions beat masks
+    return Numbers(values, yes.kind, min(yes.low, no.low), max(yes.high, no.high))
 
 
 def compare(operation: type, left: Numbers, right: Numbers) -> Numbers:

@@ -8,7 +8,9 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from emberline.fusion.inline.bodies import SourceText
-from emberline.fusion.steps import RECORDWISE, CrossValues, Function, Step
+from emberline.fusion.sinks import Sink, functions_of
+from emberline.fusion.steps import RECORDWISE, CrossValues, Step
+from emberline.fusion.vector.combining import adds
 from emberline.fusion.vector.screening import Refused, summarise
 from emberline.records.arrays import numpy_pays
 from emberline.records.chunks import SMALL_RECORDS, Chunk, Chunked, take_apart
@@ -23,12 +25,14 @@ _WORTH_PACKING_LISTS = 3  # operations
 class Router:
     """Making one raises `Refused` if no chunk could go to the evaluator."""
 
-    def __init__(self, steps: Sequence[Step], sink_functions: Sequence[Function], source_text: SourceText) -> None:
+    def __init__(self, steps: Sequence[Step], sink: Sink | None, source_text: SourceText) -> None:
         if not all(isinstance(step, (*RECORDWISE, CrossValues)) for step in steps):
             raise Refused
         summaries = [summarise(step.function, source_text) for step in steps if hasattr(step, "function")]
         operations = sum(summary.operations for summary in summaries)
-        if not operations:
+        sink_functions = functions_of(sink)
+        # A sink's loop has to make an object of each number after all, unless they are added up first.
+        if operations < (2 if sink and sink_functions and not adds(sink, source_text) else 1):
             raise Refused
         if any(summary.reads_outer_names for summary in summaries):
             for function in sink_functions:  # It must not rebind one of those names between two records.

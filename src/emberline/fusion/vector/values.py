@@ -49,7 +49,9 @@ class Column:
         return self._numbers
 
     def select(self, positions: packed.Vector) -> Column:
-        return Column(self.chunk, positions if self.positions is None else self.positions[positions])
+        part = Column(self.chunk, positions if self.positions is None else self.positions[positions])
+        part._numbers = self._numbers and self._numbers._replace(values=self._numbers.values[positions])
+        return part
 
 
 Value = Numbers | Constant | Parts | Column
@@ -68,6 +70,8 @@ def as_chunk(value: Value, length: int) -> Chunk:
         case Parts(parts, kind) if parts:
             rows = Rows(*[as_chunk(part, length) for part in parts])
             return rows if kind is tuple else list(map(tuple.__new__, repeat(kind), rows))
+        case Constant(only) if type(only) is int and only.bit_length() < 64:
+            return as_chunk(numbers.constant(only), length)
         case Constant(only) if type(only) in ATOMS and sys.getsizeof(only) <= LARGEST_ITEM_BYTES:
             return [only] * length
     raise Refused
