@@ -199,7 +199,7 @@ def main(first, end):
     with SparkContext("local[2]", "pipelines", conf=conf) as sc:
         for seed in range(int(first), int(end)):
             if seed == (3 * int(first) + int(end)) // 4:  # from here on, Emberline's executors have NumPy to help them
-                sc.range(2_000_000).map(lambda x: x + 1).count()
+                sc.range(4_000_000).map(lambda x: x + 1).count()
             print(json.dumps(run(sc, seed)), flush=True)
 
 

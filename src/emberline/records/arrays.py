@@ -20,7 +20,7 @@ copy_array = methodcaller("copy", "K")
 _LARGEST_STACKED_BYTES = 16 << 10
 _NUMERIC_KINDS = "biufc"
 _WORTH_A_CALL = 256
-_WORTH_IMPORTING = 1 << 18
+_WORTH_IMPORTING = 1 << 19
 
 _done_without = 0
 
@@ -63,7 +63,7 @@ def unstack(stacked: Any) -> list[Any]:
 def numpy_pays(records: int) -> bool:
     """Whether to give NumPy the work on this many packed numbers.
 
-    It is imported only once the process has done enough such work without it to have paid for the import.
+    It is imported only once the process has spent about as long on such work as the import takes.
     """
     global _done_without
     if records < _WORTH_A_CALL:

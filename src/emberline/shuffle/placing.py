@@ -22,7 +22,7 @@ _WORD = 8
 
 
 def reducers_of(keys: Chunk, count: int) -> Sequence[int]:
-    if all(packed_fields(keys)) and is_loaded():
+    if len(keys) >= _WORTH_LANES and is_loaded() and all(packed_fields(keys)):
         from emberline.shuffle.numeric import integer_reducers
 
         if (reducers := integer_reducers(keys, count)) is not None:
