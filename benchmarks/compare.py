@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import chart
 from harness.engines import FOLDER, GROUPS, STARTUP, find_engine
 from harness.measure import CORES
-from harness.processes import WorkloadFailed, run_whole_process, run_workload
+from harness.processes import WorkloadFailed, run_short_workload, run_whole_process, run_workload
 from harness.report import TITLES, markdown, problems
 
 
@@ -70,6 +70,8 @@ def run_one(engine, name, repeat):
     try:
         if name == STARTUP:
             run = run_whole_process(engine.command(name), engine.environment, repeat + 1)
+        elif GROUPS[name] == "latency":
+            run = run_short_workload(engine.command(name), engine.environment)
         else:
             run = run_workload(engine.command(name), engine.environment)
     except WorkloadFailed as error:

@@ -11,6 +11,7 @@ from itertools import count
 import psutil
 
 _SAMPLE_S = 0.05
+_RARE_SAMPLE_S = 2
 _SAMPLES_PER_SCAN = 10  # reading a known process's size is cheap; finding new processes reads the whole table
 _TIMEOUT_S = 900
 _EXIT_S = 10
@@ -20,13 +21,13 @@ class WorkloadFailed(Exception):
     pass
 
 
-def run_workload(command, environment):
+def run_workload(command, environment, sample_s=_SAMPLE_S):
     """The workload's own time and answer, and the peak of its processes' summed resident memory."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         root = psutil.Popen(command, env=os.environ | environment, stdout=output, stderr=errors)
         tree = {root.pid: root}
         try:
-            peak_bytes = _watch(root, tree)
+            peak_bytes = _watch(root, tree, sample_s)
         finally:
             _wait_for_all(list(tree.values()))
         output.seek(0)
@@ -36,6 +37,12 @@ def run_workload(command, environment):
             raise WorkloadFailed(f"exit status {root.returncode}\n{errors.read()[-3000:]}")
     result = json.loads(lines[-1])
     return {"seconds": result["seconds"], "answer": result["answer"], "peak_mb": round(peak_bytes / 2**20)}
+
+
+def run_short_workload(command, environment):
+    """Sampling would take a share of the cores from a job this short, so one run gives the time, another the memory."""
+    timed = run_workload(command, environment, _RARE_SAMPLE_S)
+    return timed | {"peak_mb": run_workload(command, environment)["peak_mb"]}
 
 
 def run_whole_process(command, environment, repeat):
@@ -56,7 +63,7 @@ def run_whole_process(command, environment, repeat):
     return {"seconds": round(min(times), 5), "answer": answer}
 
 
-def _watch(root, tree):
+def _watch(root, tree, sample_s):
     peak_bytes, deadline = 0, time.monotonic() + _TIMEOUT_S
     for sample in count():
         if root.poll() is not None:
@@ -67,7 +74,7 @@ def _watch(root, tree):
             with suppress(psutil.Error):
                 tree.update({child.pid: child for child in root.children(recursive=True)})
         peak_bytes = max(peak_bytes, sum(map(_resident_bytes, tree.values())))
-        time.sleep(_SAMPLE_S)
+        time.sleep(sample_s)
     return peak_bytes
 
 

@@ -25,8 +25,10 @@ class RangeDataset(Dataset):
     def compute(self, split: int, task: Task) -> Chunked:
         size, count = len(self._numbers), self.num_partitions
         numbers = self._numbers[split * size // count : (split + 1) * size // count]
+        if len(numbers) <= SMALL_RECORDS:
+            return Chunked((numbers,) if numbers else (), small=True)
         pieces = (numbers[start : start + _RANGE_PIECE] for start in range(0, len(numbers), _RANGE_PIECE))
-        return Chunked(pieces, small=len(numbers) <= SMALL_RECORDS)
+        return Chunked(pieces)
 
 
 class ListDataset(Dataset):
