@@ -77,8 +77,8 @@ def drain(
 
 def eager(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
     """Like `stream`, for a consumer that will take every record: filling lists is quicker than resuming a generator."""
-    if _is_small(source) and len(steps) <= _MOST_STEPS and all(map(isinstance, steps, repeat(RECORDWISE))):
-        return Segment(steps, options, True).stream(source) if steps else source
+    if _is_small(source) and all(map(isinstance, steps, repeat(RECORDWISE))):
+        return stream(steps, source, options)
     return Chunked(chunks(steps, source, options))
 
 

@@ -53,10 +53,8 @@ class Flow:
         for step in steps:
             if isinstance(step, Consume):
                 consumed = step.function(Flow(source, self.partition, self.task, tuple(pending)))
-                source, pending = consumed, []
-                if isinstance(consumed, Flow):
-                    flow = Flow.of(consumed, self.partition, self.task)
-                    source, pending = flow.source, list(flow.steps)
+                flow = Flow.of(consumed, self.partition, self.task)
+                source, pending = flow.source, list(flow.steps)
             else:
                 pending.append(step)
         return Flow(source, self.partition, self.task, tuple(pending))

@@ -159,7 +159,7 @@ class _Output:
     def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False, ungroup: bool = False) -> None:
         """Writes the table's contents, and empties it. Reducers take in pairs faster than very short groups."""
         for piece in table.pieces(gauge.piece_share(), self._most_records):
-            if table.keys_of(piece) is piece:
+            if isinstance(table, UniqueTable):
                 self.add_keys(piece)
             else:
                 self.add_pairs(piece.pairs() if ungroup and isinstance(piece, Grouped) else piece, exact=True)

@@ -58,9 +58,12 @@ def pack_fields(chunk: Chunk) -> Chunk | None:
     vector = convert(chunk)
     if vector is None or vector.dtype.kind == "b":
         return None
-    if vector.dtype.kind == "f":
-        return None if np.isnan(vector).any() else as_column(vector)  # as keys, NaNs are told apart by identity
-    return chunk if is_packed(chunk) else as_column(vector, (int(vector.min()), int(vector.max())))
+    floats = vector.dtype.kind == "f"
+    if floats and np.isnan(vector).any():  # as keys, NaNs are told apart by identity
+        return None
+    if is_packed(chunk):
+        return chunk
+    return as_column(vector, None if floats else (int(vector.min()), int(vector.max())))
 
 
 def take(chunk: Chunk, positions: Vector, *, unpacked: bool = False) -> Chunk:

@@ -14,7 +14,7 @@ from emberline.shuffle.hashing import TUPLE_FACTOR, TUPLE_SEED
 
 def integer_reducers(keys: Chunk, count: int) -> Sequence[int] | None:
     """None if there is a float among them, or an integer too large to be its own hash."""
-    hashes = _hashes(keys) if keys else None
+    hashes = _hashes(keys)
     return None if hashes is None else as_column(hashes - hashes // count * count, (0, count - 1))
 
 

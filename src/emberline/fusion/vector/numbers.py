@@ -60,8 +60,7 @@ def of_vector(vector: Any) -> Numbers:
         return _floats(vector)
     if vector.dtype.kind == "b":
         return Numbers(vector, bool)
-    bounds = (int(vector.min()), int(vector.max())) if vector.size else (0,)
-    return _integers(vector.astype(np.int64, copy=False), *bounds)
+    return _integers(vector.astype(np.int64, copy=False), int(vector.min()), int(vector.max()))
 
 
 def truth(numbers: Numbers) -> Any:
