@@ -44,6 +44,7 @@ INLINABLE = {
     "a missing global": "f = lambda x: x and nowhere",
     "a shadowed builtin": "def max(a, b): return 'mine'\nlist = type = len = 5\nf = lambda x: (max(x, 1), len)",
     "a helper hidden by a variable": "h = lambda x: 1\nf = lambda x: [h(x) for h in [str]] + [h(x)]",
+    "mangled name": "class C:\n __k = 2\n f = lambda x: C.__k * x\nf = C.f",
 }
 NOT_INLINABLE = {
     "maybe unset": "def f(x):\n if x < 2: y = x\n return y",
@@ -61,7 +62,6 @@ NOT_INLINABLE = {
     "star arguments": "f = lambda *xs: xs",
     "too many parameters": "f = lambda x, y: x",
     "missing keyword": "f = lambda x, *, y: x",
-    "mangled name": "class C:\n __k = 2\n f = lambda x: C.__k * x\nf = C.f",
     "a global named like the loop's own": "_record = 9\nf = lambda x: x + _record",
     "nested too deeply": "def f(x):\n"
     + "".join(" " * depth + "for _ in [1]:\n" for depth in range(1, 20))

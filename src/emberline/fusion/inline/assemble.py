@@ -12,10 +12,10 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from emberline.frontend.proof import compile_quietly, inner_codes
 from emberline.fusion.generate import Calls, LoopSource, Output, Shape
 from emberline.fusion.inline.callees import Callee, Survey
 from emberline.fusion.inline.expansion import NOWHERE, Expansion, Expressions
-from emberline.fusion.inline.proof import compile_quietly, inner_codes
 from emberline.fusion.inline.scope import Recipe, Scope
 from emberline.fusion.loops import TOOL_DEFAULTS, Loop
 from emberline.fusion.steps import Function

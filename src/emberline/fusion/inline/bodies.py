@@ -6,19 +6,17 @@ Functions are unpickled afresh for each task, so what is learnt from source is k
 from __future__ import annotations
 
 import ast
-import builtins
 import operator
-from collections.abc import Callable
 from functools import lru_cache
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from emberline.fusion.inline.proof import proven_definition
+from emberline.frontend import Definition, SourceText, definition_of, dotted_name, look_up
 from emberline.fusion.inline.templates import NotInlinable, Template
 from emberline.fusion.steps import Function
 from emberline.fusion.tracebacks import is_engine_file
 
-SourceText = Callable[[str], str | None]
+__all__ = ["SourceText", "dotted_name", "look_up", "template_of"]
 
 _BINARY = {
     "add": "+",
@@ -51,9 +49,6 @@ _EQUIVALENTS: dict[Function, str] = {
     min: "lambda a, b: b if b < a else a",
 }
 _LARGEST_BYTECODE = 4000
-_MOST_TEMPLATES = 4096
-
-_templates: dict[tuple[CodeType, str, int, bytes], Template | None] = {}
 
 
 def template_of(function: Any, source_text: SourceText, largest: int = _LARGEST_BYTECODE) -> Template | None:
@@ -64,47 +59,14 @@ def template_of(function: Any, source_text: SourceText, largest: int = _LARGEST_
     code = function.__code__
     if len(code.co_code) > largest:
         return None
-    key = (code, code.co_filename, code.co_firstlineno, code.co_linetable)  # Equal code can come from elsewhere.
-    if key not in _templates:
-        text = source_text(code.co_filename)
-        if text is None:
-            return None
-        if len(_templates) >= _MOST_TEMPLATES:
-            _templates.clear()
-        _templates[key] = _template_of_code(code, text)
-    return _templates[key]
+    node = definition_of(code, source_text)
+    return _template(node, code.co_filename, code.co_freevars) if node else None
 
 
-def dotted_name(node: ast.expr) -> tuple[str, ...]:
-    """The parts of `a.b.c`, or `()` for any other expression."""
-    if isinstance(node, ast.Attribute) and (start := dotted_name(node.value)):
-        return (*start, node.attr)
-    return (node.id,) if isinstance(node, ast.Name) else ()
-
-
-def look_up(function: FunctionType, name: str, *attributes: str) -> Any:
-    """What a name that is not the function's own means just now, and then its attributes while they are of modules.
-
-    It runs no user code. `NotImplemented` stands for anything that is unset or out of reach.
-    """
-    free = function.__code__.co_freevars
-    if name in free:
-        try:
-            value = (function.__closure__ or ())[free.index(name)].cell_contents
-        except ValueError:  # an empty cell
-            return NotImplemented
-    else:
-        value = function.__globals__.get(name, vars(builtins).get(name, NotImplemented))
-    for attribute in attributes:
-        value = vars(value).get(attribute, NotImplemented) if type(value) is ModuleType else NotImplemented
-    return value
-
-
-def _template_of_code(code: CodeType, text: str) -> Template | None:
+@lru_cache(maxsize=4096)
+def _template(node: Definition, filename: str, free: tuple[str, ...]) -> Template | None:
     try:
-        node = proven_definition(code, text)
-        filename = None if is_engine_file(code.co_filename) else code.co_filename
-        return Template(node, filename, code.co_freevars) if node else None
+        return Template(node, None if is_engine_file(filename) else filename, free)
     except (NotInlinable, RecursionError):
         return None
 

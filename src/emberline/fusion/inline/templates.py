@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
 
-from emberline.fusion.inline.proof import Definition
+from emberline.frontend.proof import Definition
 from emberline.fusion.tracebacks import COLUMN_STRIDE
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp
