@@ -55,7 +55,7 @@ class AgentActor:
         self._stopping.set()
 
     def _keep_agent(self, spec: AgentSpec, settings: Settings) -> str:
-        agent = AgentProcess(settings, own_session=False)
+        agent = AgentProcess(settings, own_group=False)
         agent.begin(spec)
         while not agent.ends_within(_POLL_S):
             if self._stopping.is_set():

@@ -13,7 +13,7 @@ import os
 import select
 import signal
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emberline.config.cluster import EXECUTOR_ENV_PREFIX, PYTHON
 from emberline.config.setting import Settings
@@ -26,17 +26,19 @@ _BOOT = (
     "import gc, sys; gc.disable(); sys.path += [p for p in sys.argv[2:] if p not in sys.path];"
     "from emberline.cluster.agent import main; main()"
 )
+_TERMINAL_STOPS = (signal.SIGTTIN, signal.SIGTTOU)  # blocked, or a task that used the terminal could stop the group
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class AgentProcess:
-    """By default the agent leads its own session, out of reach of Ctrl-C, and its process group ends with it."""
+    """By default the agent leads its own process group, which is out of reach of Ctrl-C and ends with it."""
 
-    def __init__(self, settings: Settings, *, own_session: bool = True) -> None:
+    def __init__(self, settings: Settings, *, own_group: bool = True) -> None:
         python = _interpreter(settings)
         package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         paths = [package_parent, *(path for path in sys.path if python == sys.executable and _holds_packages(path))]
-        self._own_session = own_session
+        self._own_group = own_group
+        group: dict[str, Any] = {"setpgroup": 0} if own_group else {}  # conda's builds have no `setsid` here
         self._lifeline, theirs = _socket.socketpair()
         try:
             self.pid = os.posix_spawn(
@@ -44,8 +46,8 @@ class AgentProcess:
                 [python, "-P", "-c", _BOOT, "emberline-agent", *paths],
                 _environment(settings),
                 file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)],
-                setsid=own_session,
-                setsigmask=(),
+                setsigmask=_TERMINAL_STOPS,
+                **group,
             )
         except (OSError, ValueError) as error:
             self._lifeline.close()
@@ -73,7 +75,7 @@ class AgentProcess:
 
     def kill(self) -> None:
         with contextlib.suppress(OSError):
-            (os.killpg if self._own_session else os.kill)(self.pid, signal.SIGKILL)
+            (os.killpg if self._own_group else os.kill)(self.pid, signal.SIGKILL)
 
     def reap(self) -> str:
         self.kill()  # before the wait, while the id cannot belong to anyone else
