@@ -15,6 +15,8 @@ from functools import lru_cache
 from inspect import CO_NESTED
 from types import CodeType
 
+from emberline.frontend.equivalents import equivalent_text
+
 Definition = ast.Lambda | ast.FunctionDef
 SourceText = Callable[[str], str | None]
 """Gives the text of the file that a function's `co_filename` names."""
@@ -35,7 +37,7 @@ def definition_of(code: CodeType, source_text: SourceText) -> Definition | None:
     """
     key = (code, code.co_filename, code.co_linetable)  # Equal code can come from elsewhere.
     if key not in _definitions:
-        text = source_text(code.co_filename)
+        text = equivalent_text(code) or source_text(code.co_filename)
         if text is None:
             return None
         if len(_definitions) >= _MOST_DEFINITIONS:
