@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -78,6 +79,20 @@ def test_the_shell_has_a_context_and_outlives_errors():
     assert "(True, 12)" in done.stdout, done.stderr
     assert "ZeroDivisionError" in done.stderr
     assert done.returncode == 0
+
+
+def test_tracebacks_have_only_the_users_frames(tmp_path):
+    typed = "sc.range(4).map(lambda n: 1 / 0).count()\nsc.range(4).coalesce(0)\nimport pyspark.ml\n"
+    shown = emberline("shell", "--master", "local[1]", input=typed).stderr
+    assert all(name in shown for name in ("JobFailedError", "ValueError", "UnsupportedImportError"))
+    assert set(re.findall(r'File "<?([a-z/]*)', shown)) == {"console"}
+    program = write(tmp_path / "app.py", "import pyspark.ml")
+    assert re.findall('File "(.*)"', emberline("submit", program).stderr) == [str(program)]
+
+
+def test_an_error_that_emberline_did_not_mean_keeps_its_frames(tmp_path):
+    program = write(tmp_path / "app.py", "from pyspark.statcounter import StatCounter; StatCounter(['a'])")
+    assert "in _add_all" in emberline("submit", program).stderr
 
 
 def test_help_lists_every_command_and_flag():

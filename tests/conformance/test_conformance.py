@@ -11,7 +11,7 @@ GAPS = {
     "SparkContext.textFile": "self, name, minPartitions=None, use_unicode=True, keyword encoding=None",
     "SparkContext.wholeTextFiles": "self, path, minPartitions=None, use_unicode=True, keyword encoding=None",
     "StatusTracker": "bus",
-    "ResultIterable": "positional iterable=()",
+    "ResultIterable": "data=()",
     "TaskContext.from_json": None,
     "BarrierTaskContext.from_json": None,
     "ProfilerCollector.new_udf_profiler": None,

@@ -25,6 +25,7 @@ from emberline.api.serializers import CloudPickleSerializer, Serializer
 from emberline.api.status import StatusTracker
 from emberline.cluster.masters import open_launcher
 from emberline.config import application, cluster, console
+from emberline.config.application import ALLOW_IN_TASKS
 from emberline.config.catalog import check_settings
 from emberline.config.execution import CHECKPOINT_DIR
 from emberline.config.setting import Settings
@@ -66,7 +67,7 @@ class SparkContext(Sources, FileInputs, JobControl, SharedFiles):
         udf_profiler_cls: type = UDFBasicProfiler,
         memory_profiler_cls: type = MemoryProfiler,
     ) -> None:
-        if running_task() is not None:
+        if running_task() is not None and not Settings(dict(conf.getAll() if conf else ()))[ALLOW_IN_TASKS]:
             raise _only_on_the_driver()
         if gateway is not None or jsc is not None:
             raise outside_core("A SparkContext on an existing JVM")

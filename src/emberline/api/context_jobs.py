@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from emberline.cluster.jobs import JobHandle
 
 _WORTH_PAUSING_GC = 1 << 16
+_FOREVER_S = 1e9  # a longer wait overflows the clock
 
 
 class JobRunner:
@@ -41,6 +42,20 @@ class JobRunner:
         """As `collect`, but no checkpoint follows."""
         partitions = range(dataset.num_partitions) if partitions is None else partitions
         return _records_of(self._submit(dataset, partitions, call_site()))
+
+    def collect_within(self, dataset: Dataset, timeout_s: float) -> list[Any]:
+        """The records of the partitions that finish in time, in order. The others are cancelled."""
+        job = self._submit(dataset, range(dataset.num_partitions), call_site())
+        finished: dict[int, list[bytes]] = {}
+        try:
+            finished.update(job.results(min(timeout_s, _FOREVER_S)))
+        except TimeoutError:
+            job.cancel("because its time was up")
+        except JobFailedError as error:
+            raise error.with_traceback(None) from error.__cause__
+        else:
+            self._ctx._checkpoints.after_job(dataset)
+        return [record for index in sorted(finished) for frame in finished[index] for record in codec.loads(frame)]
 
     def one_by_one(self, dataset: Dataset, prefetch: bool) -> Iterator[Any]:
         return self._one_by_one(dataset, prefetch, call_site())

@@ -9,10 +9,12 @@ from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
-from emberline.api.approximate import BoundedFloat
+from emberline.api.approximate import BoundedFloat, estimate_mean, estimate_sum
 from emberline.api.rdd_actions import Actions
 from emberline.api.rdd_base import T_co
 from emberline.api.stat_counter import StatCounter
+from emberline.errors import IllegalArgumentException
+from emberline.operators import summaries
 
 _LEAST_RELATIVE_ERROR = 0.000017
 _EVEN_ENOUGH = 1e-10
@@ -61,16 +63,24 @@ class Statistics(Actions[T_co]):
         return edges, [sum(column) for column in zip([0] * (len(edges) - 1), *counts, strict=True)]
 
     def countApprox(self, timeout: int, confidence: float = 0.95) -> int:
-        """The count. As in PySpark, it waits for the whole job, so the answer is exact."""
-        return self.count()
+        """The count, estimated from the partitions that finish within `timeout` milliseconds."""
+        counts = self._consumed(summaries.count)._in_time(timeout, confidence)
+        return int(estimate_sum(counts, self.getNumPartitions(), confidence))
 
     def sumApprox(self, timeout: int, confidence: float = 0.95) -> BoundedFloat:
-        """The sum. As in PySpark, it waits for the whole job, so the bounds are equal."""
-        return _exactly(self.sum())
+        """The sum and its bounds, estimated from the partitions that finish within `timeout` milliseconds."""
+        subtotals = self._consumed(summaries.total)._in_time(timeout, confidence)
+        return estimate_sum(subtotals, self.getNumPartitions(), confidence)
 
     def meanApprox(self, timeout: int, confidence: float = 0.95) -> BoundedFloat:
-        """The mean. As in PySpark, it waits for the whole job, so the bounds are equal."""
-        return _exactly(self.map(float).mean())  # type: ignore[arg-type]
+        """The mean and its bounds, estimated from the partitions that finish within `timeout` milliseconds."""
+        counters = self.map(float).mapPartitions(_counter_of)._in_time(timeout, confidence)  # type: ignore[arg-type]
+        return estimate_mean(counters, self.getNumPartitions(), confidence)
+
+    def _in_time(self, timeout_ms: int, confidence: float) -> list[Any]:
+        if not 0 <= confidence <= 1:
+            raise IllegalArgumentException(f"The confidence must be from 0 to 1, not {confidence}.")
+        return self.ctx._jobs.collect_within(self._dataset, timeout_ms / 1000)
 
     def countApproxDistinct(self, relativeSD: float = 0.05) -> int:
         """About how many distinct records there are, with no shuffle. `relativeSD` bounds the standard error."""
@@ -82,10 +92,6 @@ class Statistics(Actions[T_co]):
             )
         size = sketch.sketch_size(relativeSD)
         return sketch.estimate(size, self._summaries(sketch.smallest_hashes, size))
-
-
-def _exactly(value: float) -> BoundedFloat:
-    return BoundedFloat(value, 1.0, float(value), float(value))
 
 
 def _counter_of(values: Iterator[Any]) -> list[StatCounter]:

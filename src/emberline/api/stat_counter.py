@@ -5,13 +5,19 @@ Values are added by Welford's update and counters joined by Chan's, so that larg
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Iterable
+from numbers import Complex, Real
+from operator import attrgetter
 from typing import Any, Self
+
+_REAL = (float, int, Real)  # the first two are only quicker to test
+_PARTS = attrgetter("real", "imag")  # NumPy's order for complex numbers
 
 
 class StatCounter:
-    """Running statistics of numbers, or of NumPy arrays element by element.
+    """Running statistics of real or complex numbers, or of NumPy arrays element by element.
 
     >>> StatCounter([1, 2, 3]).mergeStats(StatCounter([6])).mean()
     3.0
@@ -109,14 +115,20 @@ class StatCounter:
 
 def _extremes(low: Any, high: Any, other_low: Any, other_high: Any) -> tuple[Any, Any]:
     """The joint minimum and maximum. A NaN on either side stays, as it does in the mean."""
-    if getattr(low, "ndim", 0) or getattr(other_low, "ndim", 0):
-        import numpy
+    if isinstance(low, _REAL) and isinstance(other_low, _REAL):
+        if math.isnan(low) or math.isnan(other_low):
+            return math.nan, math.nan
+        return float(min(low, other_low)), float(max(high, other_high))
+    if isinstance(low, Complex) and isinstance(other_low, Complex):
+        if cmath.isnan(low) or cmath.isnan(other_low):
+            return (low, low) if cmath.isnan(low) else (other_low, other_low)
+        return complex(min(low, other_low, key=_PARTS)), complex(max(high, other_high, key=_PARTS))
+    import numpy
 
-        return numpy.minimum(low, other_low), numpy.maximum(high, other_high)
-    if math.isnan(low) or math.isnan(other_low):
-        return math.nan, math.nan
-    return float(min(low, other_low)), float(max(high, other_high))
+    return numpy.minimum(low, other_low), numpy.maximum(high, other_high)
 
 
-def _root(variance: float) -> float:
-    return variance**0.5 if getattr(variance, "ndim", 0) else math.sqrt(variance)
+def _root(variance: Any) -> Any:
+    if isinstance(variance, _REAL):
+        return math.sqrt(variance)
+    return cmath.sqrt(variance) if isinstance(variance, Complex) else variance**0.5

@@ -6,11 +6,13 @@ import code
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from types import TracebackType
 from typing import Any
 
 from emberline.api.conf import launch_defaults
 from emberline.cli.flags import UsageError
 from emberline.cli.launch import launch, new_main
+from emberline.cli.tracebacks import without_our_frames
 
 
 def shell(arguments: Sequence[str]) -> int:
@@ -30,9 +32,16 @@ def _run(words: list[str]) -> int:
         names.update(spark=spark, sc=sc)
         if sys.stdin.isatty():
             _complete_with_tab(names)
+        sys.excepthook = _print_error
         banner = f"Emberline on {sc.master}, {sc.defaultParallelism} cores. `sc` and `spark` are ready."
         code.interact(banner + (f"\nWeb UI: {sc.uiWebUrl}" if sc.uiWebUrl else ""), local=names, exitmsg="")
     return 0
+
+
+def _print_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    if trace is not None and trace.tb_frame.f_globals is vars(code):  # some Pythons leave in the prompt's own frame
+        trace = trace.tb_next
+    sys.__excepthook__(kind, error, without_our_frames(error.with_traceback(trace)).__traceback__)
 
 
 def _complete_with_tab(names: dict[str, Any]) -> None:

@@ -31,9 +31,11 @@ def _run(words: list[str]) -> int:
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(main))
     except (Exception, KeyboardInterrupt) as error:
+        from emberline.cli.tracebacks import without_our_frames
+
         own_frame = error.__traceback__
         error.__traceback__ = own_frame.tb_next if own_frame else None
-        sys.excepthook(type(error), error, error.__traceback__)
+        sys.excepthook(type(error), error, without_our_frames(error).__traceback__)
         return _INTERRUPTED_STATUS if isinstance(error, KeyboardInterrupt) else 1
     return 0
 

@@ -36,6 +36,7 @@ _SPARK_MODULES = {
     "emberline.api.stat_counter": "pyspark.statcounter",
 }
 _OUR_MODULES = {sparks: ours for ours, sparks in _SPARK_MODULES.items()}
+_LoadedGroup = ResultIterable  # stored checkpoints may name it
 
 
 def read_pickles(file: InputFile) -> Iterator[list[Any]]:
@@ -81,9 +82,7 @@ def _dump(batch: list[Any]) -> bytes:
     if ResultIterable.__module__.encode() in data:
         batch = pickle.loads(data)  # a group that was spilled to disk comes back as an ordinary one
     # Protocol 3 has no frames and spells out each global in one opcode, so names can be changed in place.
-    buffer = io.BytesIO()
-    _Pickler(buffer, 3).dump(batch)
-    return _with_spark_names(buffer.getvalue())
+    return _with_spark_names(cloudpickle.dumps(batch, 3))
 
 
 def _with_spark_names(data: bytes) -> bytes:
@@ -98,26 +97,9 @@ def _with_spark_names(data: bytes) -> bytes:
     return b"".join([*pieces, data[copied:]])
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: object) -> Any:
-        if isinstance(value, ResultIterable):
-            return ResultIterable, (list(value),)  # PySpark's is not a list, and cannot be appended to
-        return super().reducer_override(value)
-
-
-class _LoadedGroup(ResultIterable[Any]):
-    """PySpark pickles a group as its attributes."""
-
-    __slots__ = ()
-
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        self.extend(attributes["data"])
-
-
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(_OUR_MODULES.get(module, module), name)
-        return _LoadedGroup if found is ResultIterable else found
+        return super().find_class(_OUR_MODULES.get(module, module), name)
 
 
 def _load(data: bytes) -> list[Any]:

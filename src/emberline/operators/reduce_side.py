@@ -105,7 +105,7 @@ def _join(left: Flow, right: Flow, kind: JoinKind) -> Iterator[Chunk]:
 
 def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
     keys = dict.fromkeys(chain(*sides))
-    for piece in cut(length, keys, *[_as_groups(map(side.get, keys, repeat([]))) for side in sides]):
+    for piece in cut(length, keys, *[_as_groups(map(side.get, keys, repeat(()))) for side in sides]):
         yield Rows(piece.columns[0], Rows(*piece.columns[1:]))
 
 
@@ -139,4 +139,4 @@ def _contents(flow: Flow, table: Table) -> Iterator[Chunk]:
 
 
 def _as_groups(groups: Iterable[Any]) -> Iterator[Any]:
-    return (ResultIterable(values) if type(values) is list else values for values in groups)
+    return (ResultIterable(values) if type(values) in (list, tuple) else values for values in groups)

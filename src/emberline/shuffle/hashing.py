@@ -59,14 +59,38 @@ def _stand_in(value: Any) -> Any:
     if method is frozenset.__hash__:
         return frozenset(map(_stand_in, value))
     if isinstance(method, FunctionType):
-        return _Fixed(_with_stable_hash(method)(value))
+        return _Fixed(_user_hash(method, value))
     if method is object.__hash__ or callable(value):
         return getattr(value, "__name__", kind.__name__)
     return value
 
 
+def _user_hash(method: FunctionType, value: Any) -> int:
+    """The result of a `__hash__` written in Python (a dataclass's, say), had `hash` meant the stable hash.
+
+    The real method runs first and last, so that a key that remembers its hash only ever holds the real one. Such a key
+    is then placed by what it remembers.
+    """
+    real: int = method(value)
+    stable = _with_stable_hash(method)(value)
+    if stable != real:
+        method(value)
+    return stable
+
+
+class _Globals(dict[str, Any]):
+    """A function's live globals, with the stable hash where the builtin would be found."""
+
+    def __init__(self, real: dict[str, Any]) -> None:
+        super().__init__(real)  # only LOAD_GLOBAL asks `__getitem__`
+        self._real = real
+
+    def __getitem__(self, name: str) -> Any:
+        return _stable_hash if name == "hash" and name not in self._real else self._real[name]
+
+
 @lru_cache(maxsize=256)
 def _with_stable_hash(method: FunctionType) -> Callable[[Any], int]:
-    """A copy of a `__hash__` written in Python (a dataclass's, say) in which `hash` means the stable hash."""
-    names = {"hash": _stable_hash, **method.__globals__}
-    return FunctionType(method.__code__, names, method.__name__, method.__defaults__, method.__closure__)
+    copy = FunctionType(method.__code__, _Globals(method.__globals__), None, method.__defaults__, method.__closure__)
+    copy.__kwdefaults__ = method.__kwdefaults__
+    return copy
