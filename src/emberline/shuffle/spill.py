@@ -132,7 +132,7 @@ class Gauge:
         if self._baseline is not None and self.used > self._limit // 1024:
             # Free memory that the allocator kept would be filled again unseen, and every round would end higher.
             if self.used >= _WORTH_TRIMMING and resident_bytes() - self._baseline > self._limit // 2:
-                _return_free_memory()
+                return_free_memory()
             # What is left is someone else's, or cannot be given back. Allow for both.
             self._baseline = max(self._baseline, resident_bytes() - self._limit // 2)
         self.release()
@@ -173,13 +173,13 @@ def _settled_bytes(tight: int) -> int:
     global _last_settled
     resident = _recent_bytes()
     if resident > max(tight, _last_settled + _WORTH_TRIMMING // 2):
-        _return_free_memory()
+        return_free_memory()
         _last_settled = resident = resident_bytes()
     _last_settled = min(_last_settled, resident)
     return resident
 
 
-def _return_free_memory() -> None:
+def return_free_memory() -> None:
     """glibc keeps freed memory until it is asked."""
     import ctypes
 
