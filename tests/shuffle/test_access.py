@@ -1,4 +1,5 @@
 import os
+import pickle
 import queue
 import random
 import socket
@@ -9,6 +10,7 @@ import pytest
 from emberline.errors import DamagedDataError, FetchFailedError
 from emberline.events.values import TaskMetrics
 from emberline.shuffle.migration import copy_here
+from emberline.shuffle.status import MapStatus, total_sizes
 from emberline.storage.requests import ReadFiles
 from emberline.storage.streams import Incoming
 from tests.storage.nodes import DAMAGE, cluster_fixture, flip
@@ -47,6 +49,29 @@ def test_reducers_get_their_frames_in_map_order_then_written_order(cluster, comp
         access = task(executors[0])
         assert list(access.read(0, reducer)) == expected
         assert access.size(0, reducer) == pytest.approx(sum(map(len, expected)), rel=0.11)
+
+
+def test_a_shuffle_of_many_nearly_empty_outputs_costs_only_what_it_holds(cluster, monkeypatch):
+    executor, reducers, rng = cluster.add("1"), 100_000, random.Random(2)
+    written = [[(rng.randrange(50) * 2000, bytes([n, k])) for k in range(4)] for n in range(50)]
+    for frames in written:
+        write(executor, frames, reducers)
+    assert max(path.stat().st_size for path in executor.files) < 400
+    assert len(pickle.dumps(cluster.outputs[0])) < 100 * len(written)
+    looked_at, size = [], MapStatus.size
+    monkeypatch.setattr(MapStatus, "size", lambda status, reducer: looked_at.append(1) or size(status, reducer))
+    for reducer in range(0, reducers, 1000):
+        expected = [frame for frames in written for owner, frame in frames if owner == reducer]
+        assert list(task(executor).read(0, reducer)) == expected
+    assert len(looked_at) <= 4 * len(written)
+
+
+def test_sparse_and_full_outputs_are_read_in_map_order_and_summed_alike(cluster):
+    executor = cluster.add("1")
+    for frames in ([(5, b"a")], [(n, b"b") for n in range(40)], [], [(5, b"c")]):
+        write(executor, frames, 40)
+    assert list(task(executor).read(0, 5)) == [b"a", b"b", b"c"]
+    assert total_sizes(cluster.outputs[0], 40) == [3 if n == 5 else 1 for n in range(40)]
 
 
 def test_metrics_count_what_was_written_and_where_it_was_read_from(cluster):
@@ -98,7 +123,7 @@ def test_finding_a_bucket_takes_a_few_small_reads_among_many_reducers(cluster, m
     pread = os.pread
     monkeypatch.setattr(os, "pread", lambda *call: lengths.append(call[1]) or pread(*call))
     assert list(task(executor).read(0, 5_000)) == [b"5000"]
-    assert len(lengths) == 4
+    assert len(lengths) == 5
     assert sum(lengths) < 100
 
 

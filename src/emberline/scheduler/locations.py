@@ -85,7 +85,7 @@ class _Search:
             origin: Literal["checkpoint", "source"] = "checkpoint" if rdd.checkpointed else "source"
             return Preference(tuple(map(parse_place, names)), origin, rdd.name, size)
         shuffle = self._local_shuffle(rdd)
-        return None if shuffle is None else self._near_map_outputs(shuffle.shuffle_id, partition)
+        return None if shuffle is None else self._near_map_outputs(shuffle, partition)
 
     def _local_shuffle(self, rdd: RddNode) -> ShuffleDependency | None:
         """The shuffle that is this RDD's only input, if it is small enough to be worth summing."""
@@ -95,9 +95,10 @@ class _Search:
                 return shuffle if small and rdd.num_partitions == shuffle.num_reducers else None
         return None
 
-    def _near_map_outputs(self, shuffle_id: int, reducer: int) -> Preference | None:
+    def _near_map_outputs(self, shuffle: ShuffleDependency, reducer: int) -> Preference | None:
+        shuffle_id = shuffle.shuffle_id
         if shuffle_id not in self._shuffle_sizes:
-            self._shuffle_sizes[shuffle_id] = self._context.tracker.sizes_by_host(shuffle_id)
+            self._shuffle_sizes[shuffle_id] = self._context.tracker.sizes_by_host(shuffle_id, shuffle.num_reducers)
         by_host = self._shuffle_sizes[shuffle_id]
         total = sum([sizes[reducer] for sizes in by_host.values()])
         places = [Place(host) for host, sizes in by_host.items() if sizes[reducer] >= _REDUCE_SHARE * total > 0]

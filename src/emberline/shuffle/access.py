@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Protocol
 from emberline.config.storage import MAX_IN_FLIGHT, SHUFFLE_COMPRESS
 from emberline.errors import DamagedDataError, FetchFailedError
 from emberline.shuffle.files import MapOutputWriter
+from emberline.shuffle.status import MapStatus, OutputIndex
 from emberline.storage.files import read_bucket
 from emberline.storage.folder import HostFolder, map_file
 from emberline.storage.frames import compression_wanted, unseal
@@ -27,10 +28,9 @@ if TYPE_CHECKING:
     from emberline.config.setting import Settings
     from emberline.events.values import TaskMetrics
     from emberline.rpc import Address
-    from emberline.shuffle.status import MapStatus
     from emberline.storage.client import Client
 
-    Output = tuple[int, MapStatus]  # a map's index and status
+    Output = tuple[int, MapStatus, int]  # a map's index and status, and its bytes for one reducer
 
 _MAX_HOSTS_IN_FLIGHT = 32  # each takes a descriptor and a socket's buffer
 _COPIES_AT_ONCE = 4
@@ -56,7 +56,7 @@ class Shuffles:
         self._master = master
         self._copiers: Executor | None = None
         self._epoch = -1
-        self._statuses: dict[int, Sequence[MapStatus]] = {}
+        self._statuses: dict[int, OutputIndex] = {}
         self._addresses: dict[str, Address] = {}
 
     def for_task(self, task_id: int, partition: int, epoch: int, metrics: TaskMetrics) -> ShuffleAccess:
@@ -66,7 +66,7 @@ class Shuffles:
     def learn(self, shuffle_id: int, statuses: Sequence[MapStatus], epoch: int) -> None:
         """Takes a complete table that the driver has sent unasked."""
         self._catch_up(epoch)
-        self._statuses[shuffle_id] = statuses
+        self._statuses[shuffle_id] = OutputIndex(statuses)
 
     def forget(self, shuffle_id: int) -> None:
         self._statuses.pop(shuffle_id, None)
@@ -84,16 +84,16 @@ class Shuffles:
         self._copiers = self._copiers or ThreadPoolExecutor(_COPIES_AT_ONCE, "emberline-migration")
         self._copiers.submit(copy)
 
-    def statuses(self, shuffle_id: int, reducer: int) -> Sequence[MapStatus]:
+    def outputs(self, shuffle_id: int, reducer: int) -> list[Output]:
         if (known := self._statuses.get(shuffle_id)) is not None:
-            return known
+            return known.of(reducer)
         table = self._master.map_statuses(shuffle_id)
         present = [status for status in table if status is not None]
         if len(present) < len(table):
             message = f"Shuffle {shuffle_id} lacks the output of map {table.index(None)}."
             raise FetchFailedError(message, shuffle_id, reducer=reducer)
-        self._statuses[shuffle_id] = present
-        return present
+        known = self._statuses[shuffle_id] = OutputIndex(present)
+        return known.of(reducer)
 
     def address_of(self, host: str) -> Address:
         address = self._addresses.get(host) or self._master.agent_address(host)
@@ -144,7 +144,7 @@ class ShuffleAccess:
 
     def size(self, shuffle_id: int, reducer: int) -> int:
         """Roughly how many bytes `read` will yield. It is 0 only if there are none."""
-        return sum(status.size(reducer) for status in self._statuses(shuffle_id, reducer))
+        return sum(size for _, _, size in self._outputs(shuffle_id, reducer))
 
     def close(self) -> None:
         """Removes uncommitted output, and lets go of the files and connections of unfinished reads."""
@@ -154,15 +154,15 @@ class ShuffleAccess:
             with suppress(ValueError):  # a thread that the task left behind is inside it
                 self._reads.pop().close()
 
-    def _statuses(self, shuffle_id: int, reducer: int) -> Sequence[MapStatus]:
+    def _outputs(self, shuffle_id: int, reducer: int) -> list[Output]:
         try:
-            return self._shuffles.statuses(shuffle_id, reducer)
+            return self._shuffles.outputs(shuffle_id, reducer)
         except FetchFailedError as error:
             self.fetch_failure = self.fetch_failure or error
             raise
 
     def _read(self, shuffle_id: int, reducer: int) -> Generator[bytes, None, None]:
-        for window in self._windows(self._statuses(shuffle_id, reducer), reducer):
+        for window in self._windows(self._outputs(shuffle_id, reducer)):
             with ExitStack() as exchanges:
                 streams = self._request(shuffle_id, reducer, window, exchanges)
                 for output in window:
@@ -174,15 +174,13 @@ class ShuffleAccess:
                     except (DamagedDataError, OSError) as error:
                         raise self._failure(shuffle_id, reducer, output, error) from None
 
-    def _windows(self, statuses: Sequence[MapStatus], reducer: int) -> Iterator[list[Output]]:
-        """Runs of non-empty outputs whose remote part is within the limits, or is a single output."""
+    def _windows(self, outputs: list[Output]) -> Iterator[list[Output]]:
+        """Runs of outputs whose remote part is within the limits, or is a single output."""
         here, limit = self._shuffles.host, self._shuffles.max_in_flight_bytes
         window: list[Output] = []
         hosts: set[str] = set()
         in_flight = 0
-        for index, status in enumerate(statuses):
-            if not (size := status.size(reducer)):
-                continue
+        for index, status, size in outputs:
             if status.host != here:
                 too_many = len(hosts) == _MAX_HOSTS_IN_FLIGHT and status.host not in hosts
                 if too_many or (in_flight and in_flight + size > limit):
@@ -190,7 +188,7 @@ class ShuffleAccess:
                     window, hosts, in_flight = [], set(), 0
                 hosts.add(status.host)
                 in_flight += size
-            window.append((index, status))
+            window.append((index, status, size))
         if window:
             yield window
 
@@ -202,7 +200,7 @@ class ShuffleAccess:
         client = self._shuffles.client
         streams = {}
         for host, outputs in by_host.items():
-            request = ReadFiles([map_file(shuffle_id, index, status.task_id) for index, status in outputs], reducer)
+            request = ReadFiles([map_file(shuffle_id, index, status.task_id) for index, status, _ in outputs], reducer)
             started = time.perf_counter()
             try:
                 exchange = client.exchange(self._shuffles.address_of(host), request, client.patient_timeout_s)
@@ -233,7 +231,7 @@ class ShuffleAccess:
             started = time.perf_counter()
 
     def _failure(self, shuffle_id: int, reducer: int, output: Output, error: Exception) -> FetchFailedError:
-        index, status = output
+        index, status, _ = output
         why = str(error) if isinstance(error, DamagedDataError) else f"the host does not answer ({error})"
         name = map_file(shuffle_id, index, status.task_id)[1]
         message = f"Reducer {reducer} could not read {name} from {status.host}: {why}."

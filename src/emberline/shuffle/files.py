@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from emberline.shuffle.status import MapStatus, map_status
+from emberline.shuffle.status import MapStatus, status_of_buckets
 from emberline.storage.files import FileWriter
 from emberline.storage.frames import Sealer
 
@@ -29,7 +29,8 @@ class MapOutputWriter:
         """`origin` is the executor id, host and task id that the status will name."""
         self._file = FileWriter(folder, file)
         self._origin = origin
-        self._sizes = [0] * num_reducers
+        self._num_reducers = num_reducers
+        self._sizes: dict[int, int] = {}
         self._sealer = Sealer(compress)
         self._metrics = metrics
         self._records = 0
@@ -39,7 +40,7 @@ class MapOutputWriter:
         if not frame:
             return
         started = time.perf_counter()
-        self._sizes[reducer] += len(frame)
+        self._sizes[reducer] = self._sizes.get(reducer, 0) + len(frame)
         self._file.append(reducer, self._sealer.seal(frame, records))
         self._records += records
         self._metrics.shuffle_write_s += time.perf_counter() - started
@@ -54,7 +55,7 @@ class MapOutputWriter:
         self._metrics.shuffle_write_bytes += data_bytes
         self._metrics.shuffle_write_records += self._records
         self._metrics.shuffle_write_s += time.perf_counter() - started
-        return map_status(*self._origin, self._sizes)
+        return status_of_buckets(*self._origin, self._sizes, self._num_reducers)
 
     def abort(self) -> None:
         """Leaves nothing behind. After `commit` it does nothing."""

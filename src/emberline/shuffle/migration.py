@@ -35,6 +35,8 @@ def copy_here(shuffles: Shuffles, shuffle_id: int, map_index: int, status: MapSt
 
 
 def _has_file(status: MapStatus) -> bool:
+    if status.sparse is not None:
+        return bool(status.sparse)
     return any(status.sizes) if status.summary is None else bool(status.summary.average or status.summary.huge)
 
 

@@ -37,13 +37,13 @@ class MapOutputTracker:
                 if status is not None:
                     yield shuffle_id, index, status
 
-    def sizes_by_host(self, shuffle_id: int) -> dict[str, list[int]]:
+    def sizes_by_host(self, shuffle_id: int, reducers: int) -> dict[str, list[int]]:
         """The bytes that each host holds for each reducer."""
         by_host: dict[str, list[MapStatus]] = {}
         for status in self.statuses(shuffle_id):
             if status is not None:
                 by_host.setdefault(status.host, []).append(status)
-        return {host: total_sizes(statuses) for host, statuses in by_host.items()}
+        return {host: total_sizes(statuses, reducers) for host, statuses in by_host.items()}
 
     def add_shuffle(self, shuffle_id: int, num_maps: int) -> None:
         if shuffle_id not in self._statuses:

@@ -2,9 +2,10 @@
 
     frames      in the order written, whatever their buckets
     listings    for each bucket that has frames: a checksum, a count, and an entry per frame
-    slots       last bucket first: how far from the file's end the bucket's listing starts, or 0
+    slots       a hash table with linear probing: a bucket, and how far from the file's end its listing starts, or 0
+    the number of slots
 
-A reader finds its slot from the file's size, so it takes three small reads to find a bucket among any number.
+So a few small reads find a bucket among any number, and empty buckets take no room.
 
 Damage never reads as fewer records. A reader asks only for a bucket that it knows to have a listing; the listing's
 checksum covers the file's name and the bucket's number, and its entries hold each frame's checksum. So a wrong slot, a
@@ -25,7 +26,8 @@ from emberline.errors import DamagedDataError
 from emberline.storage.folder import FileId, HostFolder
 from emberline.storage.frames import Sealed, Sealer
 
-_SLOT = Struct("<I")
+_SLOT = Struct("<II")
+_SLOT_COUNT = Struct("<I")
 _LISTING = Struct("<QI")  # checksum, frames
 _ENTRY = Struct("<QQQQ?")  # offset, length, records, checksum, compressed
 _BUFFER_BYTES = 256 * 1024
@@ -61,15 +63,19 @@ class FileWriter:
     def finish(self) -> None:
         """Writes the index. With no frames at all, bucket 0 is listed as empty."""
         listed = self._entries or {0: bytearray()}
-        slots = bytearray(_SLOT.size * (max(listed) + 1))
-        distance = len(slots) + sum(map(len, listed.values())) + _LISTING.size * len(listed)
+        count = min(max(listed) + 1, 2 * len(listed) + 1)
+        slots = [b""] * count
+        distance = sum(map(len, listed.values())) + _LISTING.size * len(listed) + _SLOT.size * count + _SLOT_COUNT.size
         self.size += distance
         for bucket, entries in listed.items():
-            _SLOT.pack_into(slots, len(slots) - _SLOT.size * (bucket + 1), distance)
+            slot = bucket % count
+            while slots[slot]:
+                slot = (slot + 1) % count
+            slots[slot] = _SLOT.pack(bucket, distance)
             self._buffer += _LISTING.pack(_checksum(self._name, bucket, entries), len(entries) // _ENTRY.size)
             self._buffer += entries
             distance -= _LISTING.size + len(entries)
-        self._write(self._buffer + slots)
+        self._write(self._buffer + b"".join([slot or bytes(_SLOT.size) for slot in slots]) + _SLOT_COUNT.pack(count))
         self._close()
 
     def abort(self) -> None:
@@ -128,13 +134,22 @@ def _opened(folder: HostFolder, file: FileId) -> Iterator[int]:
 
 def _listing(descriptor: int, file: FileId, bucket: int) -> bytes:
     size = os.lseek(descriptor, 0, os.SEEK_END)
-    (distance,) = _SLOT.unpack(_read(descriptor, size - _SLOT.size * (bucket + 1), _SLOT.size))
+    distance = _distance(descriptor, size - _SLOT_COUNT.size, bucket)
     checksum, count = _LISTING.unpack(_read(descriptor, size - distance, _LISTING.size))
     if count * _ENTRY.size < distance:
         entries = _read(descriptor, size - distance + _LISTING.size, count * _ENTRY.size)
         if _checksum(file[1], bucket, entries) == checksum:
             return entries
     raise DamagedDataError("its file's index does not match its checksum")
+
+
+def _distance(descriptor: int, slots_end: int, bucket: int) -> int:
+    (count,) = _SLOT_COUNT.unpack(_read(descriptor, slots_end, _SLOT_COUNT.size))
+    for probe in range(bucket, bucket + count):
+        found, distance = _SLOT.unpack(_read(descriptor, slots_end - _SLOT.size * (count - probe % count), _SLOT.size))
+        if found == bucket or not distance:
+            return int(distance)
+    return 0
 
 
 def _checksum(name: str, bucket: int, entries: bytes | bytearray) -> int:
