@@ -4,7 +4,9 @@ import gc
 import io
 import os
 import pickle
+import tracemalloc
 
+import numpy
 import pytest
 
 from emberline import AccumulatorParam, Broadcast
@@ -81,6 +83,30 @@ def test_a_broadcast_is_captured_and_loaded_once_per_executor(sc):
     assert first == second
     assert type(shared.value[0]) is Local
     assert sc.range(1).map(lambda _: shared).first() is shared
+
+
+@pytest.mark.parametrize("make", [bytes, bytearray, lambda size: numpy.zeros(size, "u1")])
+def test_the_driver_holds_no_copy_of_a_large_broadcast(sc, make):
+    value = make(48 << 20)
+    tracemalloc.start()
+    shared = sc.broadcast(value)
+    publishing = tracemalloc.get_traced_memory()[1]
+    assert len(shared.value) == len(value)
+    reading = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert publishing < len(value) / 4
+    assert reading < len(value) * 1.25
+
+
+def test_a_task_may_write_to_a_broadcast_array(sc):
+    shared = sc.broadcast(numpy.ones(1_100_000))
+
+    def double():
+        shared.value[:] *= 2
+        return shared.value.sum()
+
+    assert on_every_executor(sc, double) == [2_200_000] * 2
+    assert shared.value.sum() == 1_100_000
 
 
 def test_peers_serve_pieces_without_the_driver(sc):

@@ -10,8 +10,8 @@ from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
 from emberline.config.execution import CLEANER
 from emberline.errors import EmberlineError, PySparkRuntimeError, TaskAbortError
 from emberline.executor.current import running_task
-from emberline.lineage.closures import capture
-from emberline.storage.broadcast import Manifest, assemble
+from emberline.lineage.closures import capture, capture_into
+from emberline.storage.broadcast import Manifest, Publication, load
 
 if TYPE_CHECKING:
     from emberline.api.context import SparkContext
@@ -48,8 +48,9 @@ class Broadcast(Generic[T]):
                 self.value = self.load(sock_file)
             return
         self._driver = driver = sc._driver
-        data, self._keep_alive = capture(value)
-        self._manifest = driver.data.broadcast(data)
+        publication = Publication(driver.data.blocks)
+        self._keep_alive = capture_into(publication.file, value, publication.buffer_callback)
+        self._manifest = driver.data.broadcast(publication)
         self._key = f"{driver.app_id}/{self.id}"
         _originals[self._key] = self
         if driver.settings[CLEANER]:
@@ -112,7 +113,7 @@ class Broadcast(Generic[T]):
                 return value
 
     def _assemble(self, blocks: BlockManager) -> Any:
-        return pickle.loads(assemble(blocks, self._manifest))
+        return load(blocks, self._manifest, shared=self._driver is None)
 
     def _check_not_destroyed(self) -> None:
         if self._destroyed:

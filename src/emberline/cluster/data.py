@@ -20,7 +20,7 @@ from emberline.events.values import BlockStatus
 from emberline.storage.master import DRIVER, Node
 
 if TYPE_CHECKING:
-    from emberline.storage.broadcast import Manifest
+    from emberline.storage.broadcast import Manifest, Publication
     from emberline.storage.client import Client
     from emberline.storage.manager import BlockManager
 
@@ -67,8 +67,7 @@ class DriverData:
                 self._blocks = self._open_blocks()
             return self._blocks
 
-    def broadcast(self, data: bytes) -> Manifest:
-        from emberline.storage.broadcast import publish
+    def broadcast(self, publication: Publication) -> Manifest:
         from emberline.storage.server import serve_blocks
 
         with self._lock:
@@ -77,7 +76,7 @@ class DriverData:
                 server = rpc.Listener(address, self._credentials, partial(serve_blocks, self.blocks)).start()
                 self._closing.append(server)
                 self.node = Node(DRIVER, self._host, server.address)
-        return publish(self.blocks, next(self._broadcast_ids), data)
+        return publication.publish(next(self._broadcast_ids))
 
     def destroy_broadcast(self, broadcast_id: int) -> None:
         if self._blocks is not None:

@@ -9,10 +9,13 @@ import sys
 from functools import lru_cache
 from importlib import import_module
 from types import CodeType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from emberline.errors import TaskAbortError
-from emberline.records.pickling import Pickler
+from emberline.records.pickling import BufferCallback, Pickler
+
+if TYPE_CHECKING:
+    from _typeshed import SupportsWrite
 
 # `from random import random` is a method of a hidden generator. Copied by value, it would start every task from the
 # same state; so these travel by name, and mean the executor's own generator.
@@ -21,8 +24,8 @@ _SHARED_VARIABLES = ("Broadcast", "Accumulator")
 
 
 class _Pickler(Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+    def __init__(self, file: SupportsWrite[bytes], buffer_callback: BufferCallback | None) -> None:
+        super().__init__(file, buffer_callback)
         self.shared_variables: list[object] = []
 
     def reducer_override(self, obj: Any) -> Any:
@@ -41,7 +44,14 @@ class _Pickler(Pickler):
 def capture(value: object) -> tuple[bytes, list[object]]:
     """The pickle, and the broadcasts and accumulators in it, which have to live as long as it does."""
     file = io.BytesIO()
-    pickler = _Pickler(file)
+    shared_variables = capture_into(file, value)
+    return file.getvalue(), shared_variables
+
+
+def capture_into(
+    file: SupportsWrite[bytes], value: object, buffer_callback: BufferCallback | None = None
+) -> list[object]:
+    pickler = _Pickler(file, buffer_callback)
     try:
         pickler.dump(value)
     except TaskAbortError:  # such as a destroyed broadcast, which says all there is to say
@@ -50,7 +60,7 @@ def capture(value: object) -> tuple[bytes, list[object]]:
         from emberline.lineage.unpicklable import explain
 
         raise pickle.PicklingError(explain(value, error)) from error
-    return file.getvalue(), pickler.shared_variables
+    return pickler.shared_variables
 
 
 @lru_cache(maxsize=1024)

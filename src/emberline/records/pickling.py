@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import io
 import pickle
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
+
+if TYPE_CHECKING:
+    from _typeshed import SupportsWrite
+
+BufferCallback = Callable[[pickle.PickleBuffer], bool]
 
 _REDUCERS = cloudpickle.Pickler.dispatch_table.maps  # its own, then `copyreg`'s
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: SupportsWrite[bytes], buffer_callback: BufferCallback | None = None) -> None:
         # cloudpickle's table is a ChainMap, which costs every instance of every class a search in Python.
         self.dispatch_table = _REDUCERS[1] | _REDUCERS[0]
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        super().__init__(file, pickle.HIGHEST_PROTOCOL, buffer_callback)
 
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) is not FunctionType and not issubclass(type(obj), type):

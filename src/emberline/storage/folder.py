@@ -1,6 +1,7 @@
 """The layout of a host's scratch folder, which its agent and its executors share.
 
     blocks-<executor id>/<block>
+    blocks-shared/<broadcast>
     maps-<shuffle id>/shuffle_<shuffle id>_<map index>_<task id>
 
 Whatever is removed together lies together, so a removal never has to search.
@@ -17,6 +18,10 @@ FileId = tuple[str, str]
 
 def block_file(executor_id: str, block: str) -> FileId:
     return f"blocks-{executor_id}", block
+
+
+def shared_file(owner: str) -> FileId:
+    return "blocks-shared", owner
 
 
 def map_file(shuffle_id: int, map_index: int, task_id: int) -> FileId:
@@ -40,10 +45,10 @@ class HostFolder:
             raise PermissionError(f"{relative!r} is not the name of a block or map output")
         return f"{self.path}/{relative}"
 
-    def create(self, file: FileId) -> int:
-        """A descriptor for writing the file from its start."""
+    def create(self, file: FileId, flags: int = os.O_WRONLY | os.O_TRUNC) -> int:
+        """A descriptor, by default for writing the file from its start."""
         path = self.path_of(file)
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+        flags |= os.O_CREAT | os.O_NOFOLLOW
         try:
             return os.open(path, flags, 0o600)
         except FileNotFoundError:

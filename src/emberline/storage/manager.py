@@ -18,6 +18,7 @@ from emberline.errors import DamagedDataError
 from emberline.events.values import BlockRead, Level, TaskMetrics
 from emberline.records.frozen import Frozen, encoded, freeze, freeze_encoded
 from emberline.storage.disk_store import DiskStore
+from emberline.storage.folder import HostFolder, shared_file
 from emberline.storage.frames import Sealed, Sealer, check, unseal
 from emberline.storage.local import NOWHERE, LocalBlocks, drain
 from emberline.storage.master import Master, Node
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from emberline.config.setting import Settings
     from emberline.records.chunks import Chunk
     from emberline.storage.client import Client
-    from emberline.storage.folder import HostFolder
     from emberline.storage.memory import MemoryPool
 
 log = logging.getLogger("emberline.storage")
@@ -49,9 +49,10 @@ class BlockManager:
         client: Client,
     ) -> None:
         self.settings = settings
+        self.folder = folder
         self.local = LocalBlocks(pool, DiskStore(folder, executor_id), master, settings[config.RDD_COMPRESS])
         self.peers = Peers(executor_id, host, rack, folder, master, client)
-        self.published: dict[str, Sealed] = {}
+        self.published: dict[str, Callable[[], Sealed]] = {}
         """On the driver, the pieces of live broadcasts. They cannot be recomputed, so they are never evicted."""
         self._fetch_to_memory_bytes = min(settings[config.FETCH_TO_MEMORY], pool.capacity // 8)
         self._capacity_bytes = pool.capacity
@@ -122,6 +123,7 @@ class BlockManager:
         for block in [*self.published, *self.local.names()]:
             if owner_of(block) == owner and self.published.pop(block, None) is None:
                 self.local.remove(block)
+        self.folder.remove(shared_file(owner))
 
     def replicate(self, block: str, copies: int) -> None:
         """Copies a block until `copies` executors hold it."""
@@ -131,8 +133,8 @@ class BlockManager:
 
     def export(self, block: str) -> Iterator[Sealed]:
         """A block's frames. Being asked for one that is not here shows that the driver needs correcting."""
-        if piece := self.published.get(block):
-            yield piece
+        if read_piece := self.published.get(block):
+            yield read_piece()
         elif in_memory := self.local.memory.get(block):
             yield from self.local.seal(in_memory.chunks)
         elif block in self.local.disk.blocks:
