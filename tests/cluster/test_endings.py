@@ -45,6 +45,7 @@ if ending == "exception":
         ("local[2]", "stop"),
         ("local[2]", "exception"),
         ("local[2]", signal.SIGINT),
+        ("local[2]", signal.SIGTERM),
         ("local-cluster[2,1,256]", signal.SIGKILL),
     ],
 )
@@ -63,6 +64,47 @@ def test_nothing_is_left(master, ending, tmp_path):
     wait_until(lambda: not any(is_running(process.pid) for process in family))
     assert not list(tmp_path.iterdir())
     assert errors.count("Traceback") == (ending in ("exception", signal.SIGINT))
+
+
+STUBBORN = """
+import multiprocessing, os, signal, sys, threading
+from emberline import SparkConf, SparkContext
+from emberline.cluster.driver import Driver
+
+folder, moment = sys.argv[1:]
+terminate = lambda: os.kill(os.getpid(), signal.SIGTERM)
+if moment == "handled":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+if name := {"start": "_await_start", "stop": "_stop_scheduling"}.get(moment):
+    method = getattr(Driver, name)
+    setattr(Driver, name, lambda driver: (terminate(), method(driver)))
+conf = SparkConf().set("spark.local.dir", f"{folder}/scratch").set("spark.ui.enabled", "false")
+sc = SparkContext("local", conf=conf.set("spark.eventLog.enabled", "true").set("spark.eventLog.dir", f"{folder}/log"))
+if moment == "stop":
+    sc.stop()
+if moment == "handled":
+    terminate()
+with multiprocessing.get_context("fork").Pool(1) as pool:  # which ends its worker by SIGTERM
+    pool.apply(int)
+print(sc.range(3).count(), end="")
+threading.Thread(target=threading.Event().wait).start()
+driver = os.getpid()
+while True:
+    try:
+        sc.range(1, numSlices=1).foreach(lambda _: (os.kill(driver, signal.SIGTERM), signal.pause()))
+    except BaseException:
+        pass
+"""
+
+
+@pytest.mark.parametrize(("moment", "status"), [("start", 143), ("job", 143), ("stop", 143), ("handled", 7)])
+def test_sigterm_finishes_the_event_log_and_sets_the_status(tmp_path, moment, status):
+    (tmp_path / "log").mkdir()
+    done = subprocess.run([sys.executable, "-c", STUBBORN, tmp_path, moment], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (status, "3" * (moment == "job"), "")
+    assert list((tmp_path / "log").iterdir())
+    assert not list(tmp_path.rglob("*.inprogress"))
+    assert not list((tmp_path / "scratch").iterdir())
 
 
 def _default_sigint():
@@ -106,6 +148,7 @@ def test_stop_fails_running_jobs_and_gives_everything_back(tmp_path):
         gate.await_tasks()
         driver = sc._driver
     assert not any(map(is_running, pids))
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     assert not os.path.exists(driver.scratch_dir)
     with pytest.raises(JobCancelledError, match="has been stopped"):
         job.result()

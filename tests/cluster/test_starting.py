@@ -10,10 +10,12 @@ import psutil
 import pytest
 
 from emberline.cluster import machine
+from emberline.cluster.launcher import AgentSpec
 from emberline.cluster.masters import open_launcher
+from emberline.cluster.ray_actor import AgentActor
 from emberline.config.setting import Settings
 from emberline.errors import EmberlineError, JobFailedError, SettingError
-from tests.cluster.harness import context, on_every_executor
+from tests.cluster.harness import context, in_background, on_every_executor
 from tests.waiting import wait_until
 
 
@@ -65,14 +67,23 @@ def test_bad_settings_are_refused_and_leave_no_process(master, settings, complai
             1,
             99,
         ),
-        ("4:memory:/a\n3:cpu:/", {"memory/a/memory.limit_in_bytes": "77"}, None, 77),
+        ("4:memory:/a\n3:cpu:/", {"memory/a/memory.limit_in_bytes": "77"}, 8, 77),
+        (
+            "4:memory:/\n3:cpu,cpuacct:/a/b",
+            {"memory/memory.limit_in_bytes": "55", "cpu/a/b/cpu.cfs_quota_us": "-1", "cpu/a/cpu.cfs_quota_us": "250"}
+            | {"cpu/a/b/cpu.cfs_period_us": "10", "cpu/a/cpu.cfs_period_us": "100"},
+            3,
+            55,
+        ),
     ],
 )
 def test_a_container_limits_cores_and_memory(monkeypatch, cgroup, files, cores, memory):
     texts = {"/proc/self/cgroup": cgroup} | {f"/sys/fs/cgroup/{name}": text for name, text in files.items()}
     monkeypatch.setattr(machine, "_read", lambda path: texts.get(path, ""))
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     assert machine.memory_bytes() == memory
-    assert cores is None or machine.cores() == cores
+    assert machine.cores() == cores
 
 
 @pytest.fixture
@@ -114,6 +125,31 @@ def test_environment_and_a_deep_private_scratch_folder(tmp_path, monkeypatch, ca
     wanted = {"COLOUR": "red", "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "3"}
     assert wanted.items() <= seen.items()
     assert "PYSPARK_PYTHON is '/no/such/python', which names no program" in caplog.text
+
+
+def test_executors_do_not_inherit_the_thread_count_that_ray_gives_their_actor(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with context("local-cluster[1,1,256]") as sc:
+        monkeypatch.setenv("OMP_NUM_THREADS", "2")
+        actor = AgentActor()
+        spec = AgentSpec(sc._driver.invitation, "agent", "node", 2, 1 << 28, "", "127.0.0.1")
+        running = in_background(lambda: actor.run(spec, None))
+        wait_until(lambda: len(sc._driver._shell.members.executors) == 3)
+        seen = on_every_executor(sc, lambda: os.environ["OMP_NUM_THREADS"] + os.environ["OPENBLAS_NUM_THREADS"], 3)
+        actor.stop()
+        running.result()
+    assert seen == ["11"] * 3
+
+
+def test_ctrl_c_does_not_reach_executors_even_where_spawning_cannot_make_a_session(monkeypatch):
+    def as_on_conda(*arguments, spawn=os.posix_spawn, **options):
+        assert "setsid" not in options
+        return spawn(*arguments, **options)
+
+    monkeypatch.setattr(os, "posix_spawn", as_on_conda)
+    with context("local") as sc:
+        assert on_every_executor(sc, os.getpgrp) != [os.getpgrp()]
 
 
 def test_garbage_and_silence_on_every_port_harm_nothing():

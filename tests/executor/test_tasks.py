@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from emberline import BarrierTaskContext, TaskContext
+from emberline import BarrierTaskContext, StorageLevel, TaskContext
 from emberline.errors import JobFailedError, PySparkRuntimeError
 from emberline.events.types import ExecutorRemoved, TaskEnd
 from tests.cluster.harness import context, first_time, in_background, on_every_executor, recorded
@@ -176,3 +176,55 @@ def test_print_arrives_before_the_job_ends():
         "sc.parallelize('a').foreach(lambda text: print(text, end='')); print('b')"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "ab\n"
+
+
+def test_lines_stay_whole_when_python_is_unbuffered():
+    program = """
+import sys
+from emberline import SparkContext, BarrierTaskContext
+
+def chatter(_):
+    task = BarrierTaskContext.get()
+    for stream in sys.stdout, sys.stderr:
+        print("first\\nsecond", end=" ", file=stream)
+        task.barrier()
+        print("line", task.partitionId(), file=stream)
+    return []
+
+SparkContext("local[2]").range(2, numSlices=2).barrier().mapPartitions(chatter).count()
+"""
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
+    for printed in done.stdout, done.stderr:
+        assert sorted(printed.splitlines()) == ["first", "first", "second line 0", "second line 1"]
+
+
+def test_a_change_of_folder_ends_with_its_task(sc, tmp_path):
+    def wander(_):
+        found = os.getcwd()
+        os.chdir(tmp_path)
+        return found
+
+    for _ in range(2):
+        assert sc.range(6, numSlices=6).map(wander).collect() == [os.getcwd()] * 6
+
+
+@pytest.mark.parametrize(
+    ("leave", "status"),
+    [(sys.exit, 0), (lambda: sys.exit(3), 3), (lambda: sys.exit("why"), 1), (lambda: 1 / 0, 1), (lambda: None, 0)],
+)
+def test_a_forked_child_ends_as_in_plain_python_and_leaves_the_task_alone(sc, tmp_path, leave, status):
+    def fork_late(n):
+        if n % 5000 != 4999:
+            return n, status
+        if (child := os.fork()) == 0:
+            return leave()
+        return n, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    rdd, wanted = sc.range(10_000, numSlices=1).map(fork_late), [(n, status) for n in range(10_000)]
+    with recorded(sc) as events:
+        assert rdd.partitionBy(1).collect() == wanted
+        rdd.persist(StorageLevel.DISK_ONLY).saveAsTextFile(str(tmp_path / "out"))
+    assert len(events(TaskEnd)) == 3
+    assert (tmp_path / "out/part-00000").read_text().splitlines() == list(map(str, wanted))
+    assert rdd.collect() == wanted

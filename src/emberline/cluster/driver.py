@@ -1,7 +1,7 @@
 """The driver as the API sees it. Any thread may call it; the work is posted to the scheduler's loop.
 
-It owns the application's processes and scratch folder, and gives them up in `stop`, which also runs at exit. If this
-process is killed, the agents see to both.
+It owns the application's processes and scratch folder, and gives them up in `stop`, which also runs at exit and on
+SIGTERM. If this process is killed, the agents see to both.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Literal, TypeVar
 
 from emberline import rpc
-from emberline.cluster import machine
+from emberline.cluster import machine, sigterm
 from emberline.cluster.added_files import AddedFiles, Kind
 from emberline.cluster.data import DriverData
 from emberline.cluster.jobs import JobHandle
@@ -52,9 +52,12 @@ class Driver:
         self._job_ids = itertools.count()
         self._waiting: set[SimpleQueue[object]] = set()
         self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(sigterm.uninstall)
         try:
-            self.settings = _in_effect(settings, self._launcher)
-            self._start(bus)
+            with sigterm.unwinding(at_once=True):
+                sigterm.install()
+                self.settings = _in_effect(settings, self._launcher)
+                self._start(bus)
         except BaseException:
             self.stop()
             raise
@@ -147,7 +150,7 @@ class Driver:
             return
         self.stopped = True
         atexit.unregister(self.stop)
-        with self._cleanup:
+        with sigterm.unwinding(at_once=False), self._cleanup:
             self._cleanup.callback(self._launcher.stop)
             if hasattr(self, "_shell"):
                 self._stop_scheduling()

@@ -19,8 +19,8 @@ def cores() -> int:
     count = os.cpu_count() or 1
     if sys.platform == "linux":
         count = len(os.sched_getaffinity(0))
-    for limit in _cgroup_files("cpu.max"):
-        quota, _, period = limit.partition(" ")
+    version_1 = zip(_cgroup_files("cpu.cfs_quota_us", "cpu"), _cgroup_files("cpu.cfs_period_us", "cpu"), strict=False)
+    for quota, period in (*(limit.partition(" ")[::2] for limit in _cgroup_files("cpu.max")), *version_1):
         if quota.isdecimal() and period.isdecimal():
             count = min(count, -(-int(quota) // int(period)))
     return count

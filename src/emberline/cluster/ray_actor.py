@@ -55,6 +55,8 @@ class AgentActor:
         self._stopping.set()
 
     def _keep_agent(self, spec: AgentSpec, settings: Settings) -> str:
+        if os.environ.get("OMP_NUM_THREADS") == str(spec.slots):  # Ray's doing: the actor's CPUs, not one executor's
+            del os.environ["OMP_NUM_THREADS"]
         agent = AgentProcess(settings, own_group=False)
         agent.begin(spec)
         while not agent.ends_within(_POLL_S):

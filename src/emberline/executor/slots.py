@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import io
 import os
 import random
 import struct
@@ -14,7 +13,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from emberline.config.cluster import MASTER, PYSPARK_ALIAS
-from emberline.executor import current, diagnostics, interrupts
+from emberline.executor import current, diagnostics, forks, interrupts, printing
 from emberline.executor.collector import Collector
 from emberline.executor.environment import Environment
 from emberline.executor.messages import Outcome
@@ -67,14 +66,15 @@ class ProcessSlot(ThreadSlot):
         self._collector = Collector(memory_bytes)
         self._busy = busy
         self._pid = os.getpid()
+        self._folder = ""  # in which every task starts
 
     def occupy(self, executor: Executor) -> None:
         self._executor = current.process_executor = executor
         interrupts.install(current.running_task)
         self._collector.take_over()
         _give_way_to_the_driver()
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(line_buffering=True)  # or executors would cut into each other's lines
+        printing.write_whole_lines()
+        forks.confine_children()
         if executor.settings[MASTER].startswith("ray"):
             from emberline.executor.modules import DriverModules
 
@@ -85,6 +85,8 @@ class ProcessSlot(ThreadSlot):
     def prepare_stage(self, environment: Environment | None) -> None:
         if environment is not None:
             self._executor.files.enter(environment)
+            with contextlib.suppress(OSError):  # it has been deleted
+                self._folder = os.getcwd()
         self._collector.new_stage()
         _reseed()
 
@@ -98,12 +100,14 @@ class ProcessSlot(ThreadSlot):
             sys.stderr.flush()
         except (OSError, ValueError, AttributeError):  # closed or replaced, by the reader or by the task
             pass
-        if os.getpid() != self._pid:  # the task forked, and its child came back here
+        if os.getpid() != self._pid:  # a forked child that got past `forks`, by setting its own trace function
             os._exit(0)
         self._busy[0] = 0
         return outcome
 
     def after(self, outcome: Outcome) -> None:
+        with contextlib.suppress(OSError):
+            os.chdir(self._folder)
         self._collector.after_task(outcome.metrics.run_s)
 
     @contextlib.contextmanager
