@@ -1,25 +1,40 @@
 # Each target sets up what it needs, in .venv and .cache. Only Python 3.11 or later is assumed.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+UV := .cache/uv/bin/uv
+INSTALL := $(UV) pip install --quiet
+PINNED := --constraint constraints.txt
 SPARK_PYTHON := .cache/spark/bin/python
 MERMAID := .cache/package/dist/mermaid.min.js
 SUITES ?= spark or ray or browser or s3 or slow
 
-.PHONY: demo test test-suites test-all lint benchmark clean
+# More workers than cores, since most tests wait for other processes. A file's tests share a cluster or a Spark, so
+# they stay on one worker.
+WORKERS ?= 4
+PYTEST := -m pytest -q --numprocesses $(WORKERS) --dist loadfile
+
+# What depends most on the version of Python or of a library. It runs, with the conformance cases, on other Pythons.
+PORTABILITY ?= $(addprefix tests/,api cli cluster/test_starting.py events executor formats fusion rdd records shuffle ui)
+
+.PHONY: demo test test-suites test-newest test-oldest test-all lint benchmark clean
 
 demo: .venv/.installed
 	$(BIN)/emberline submit examples/word_count.py "docs/*.md"
 
 test: .venv/.installed-test
-	$(BIN)/pytest -q
+	$(BIN)/python $(PYTEST)
 
 # Needs Java 17, Chromium, npm, and iproute2 with the right to make network namespaces.
 test-suites: .venv/.installed-test-all .cache/spark/.installed $(MERMAID)
 	EMBERLINE_TEST_SPARK_PYTHON=$(abspath $(SPARK_PYTHON)) EMBERLINE_TEST_MERMAID=$(abspath $(MERMAID)) \
-		$(BIN)/pytest -q --durations 10 -m "$(SUITES)"
+		$(BIN)/python $(PYTEST) --durations 15 -m "$(SUITES)"
 
-test-all: test test-suites
+# Need micromamba.
+test-newest test-oldest: test-%: .cache/%/.installed
+	.cache/$*/bin/emberline submit tests/conformance/run_cases.py
+	.cache/$*/bin/python $(PYTEST) -p no:cacheprovider $(PORTABILITY)
+
+test-all: test test-suites test-newest test-oldest
 
 lint: .venv/.installed-lint .venv/.installed-test-all
 	$(BIN)/ruff check .
@@ -27,25 +42,43 @@ lint: .venv/.installed-lint .venv/.installed-test-all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/.installed-test .cache/spark/.installed
+benchmark: .venv/.installed-bench .cache/spark/.installed
 	$(BIN)/python benchmarks/compare.py --spark-python $(SPARK_PYTHON)
 
 clean:
 	rm -rf .venv .cache
 
-.venv/.installed: pyproject.toml constraints.txt
+$(UV):
+	$(PYTHON) -m venv .cache/uv
+	.cache/uv/bin/python -m pip install --quiet --disable-pip-version-check $(PINNED) uv
+
+.venv/.installed: pyproject.toml constraints.txt | $(UV)
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable .
+	$(INSTALL) --python .venv $(PINNED) --editable .
 	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.installed-%: .venv/.installed
-	$(INSTALL) --editable ".[$*]"
+	$(INSTALL) --python .venv $(PINNED) --editable ".[$*]"
 	touch $@
 
-.cache/spark/.installed: constraints.txt
-	$(PYTHON) -m venv .cache/spark
-	$(SPARK_PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt pyspark numpy
+.cache/spark/.installed: constraints.txt | $(UV)
+	$(PYTHON) -m venv --without-pip .cache/spark
+	$(INSTALL) --python $(SPARK_PYTHON) $(PINNED) pyspark numpy
+	touch $@
+
+CONDA_PYTHON = micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge python
+
+.cache/newest/.installed: pyproject.toml constraints.txt | $(UV)
+	$(CONDA_PYTHON)=3.14
+	$(INSTALL) --python $(@D)/bin/python $(PINNED) --editable ".[test]"
+	touch $@
+
+# The test tools have no lower bounds, so they are pinned. Nothing that is already there is upgraded for them.
+.cache/oldest/.installed: pyproject.toml constraints.txt | $(UV)
+	$(CONDA_PYTHON)=3.11
+	$(INSTALL) --python $(@D)/bin/python --resolution lowest-direct --editable ".[numpy,s3]"
+	$(INSTALL) --python $(@D)/bin/python $(PINNED) httpx pytest pytest-timeout pytest-xdist
 	touch $@
 
 $(MERMAID):
