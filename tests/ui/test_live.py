@@ -1,8 +1,10 @@
+import gc
 import re
 import socket
 import subprocess
 import sys
 import time
+from enum import Enum
 from urllib.parse import urlsplit
 
 import pytest
@@ -62,16 +64,43 @@ def test_bad_settings_are_refused_at_the_start(setting):
         start(**setting)
 
 
-def test_the_buffer_stays_flat_over_ten_thousand_jobs():
-    script, buffer, lengths = Script(), EventBuffer(retained_jobs=1000, retained_tasks=100_000), []
-    for job_id in range(10_000):
+def test_an_unopened_ui_holds_little_and_no_more_as_jobs_go_by():
+    script, buffer, held = Script(), EventBuffer(retained_jobs=1000, retained_tasks=100_000), []
+    for job_id in range(5000):
+        script.job(job_id, tasks=4)
+        script.block(f"broadcast_{job_id}_piece0")
+        script.block(f"broadcast_{job_id}_piece0", memory=0, cause="removed")
+        for event in script.events:
+            buffer.append(event)
+        script.events.clear()
+        if job_id % 250 == 0:
+            held.append(objects_and_bytes(buffer))
+    assert max(objects for objects, _ in held) < 10_000  # a thousand such jobs are over 30,000
+    assert max(size for _, size in held) < 1_500_000
+
+
+def objects_and_bytes(root):
+    seen, waiting = {}, [root]
+    while waiting:
+        found = waiting.pop()
+        if id(found) not in seen and not isinstance(found, (type, Enum)):
+            seen[id(found)] = sys.getsizeof(found)
+            waiting += gc.get_referents(found)
+    return len(seen), sum(seen.values())
+
+
+def test_a_job_that_outlasts_many_others_is_shown_whole():
+    script = Script()
+    stage = script.stage(0, tasks=2)
+    script.begin(0, stage)
+    script.launch(stage, 0)
+    for job_id in range(1, 600):
         script.job(job_id)
-        script.block(f"broadcast_{job_id}")
-        script.block(f"broadcast_{job_id}", memory=0, cause="removed")
-    for event in script.events:
-        buffer.append(event)
-        lengths.append(len(buffer))
-    assert max(lengths) <= max(lengths[: len(lengths) // 4]) * 1.01 < len(lengths) / 5
+    with live(script, {"spark.ui.retainedJobs": "200"}) as client:
+        jobs = client.get(f"{API}/jobs").json()
+        assert (jobs[-1]["jobId"], jobs[-1]["status"], jobs[-1]["numActiveTasks"]) == (0, "RUNNING", 1)
+        assert len(jobs) >= 201
+        assert all(job["numCompletedTasks"] == job["numTasks"] for job in jobs[:-1])
 
 
 def test_a_late_visitor_sees_the_recent_jobs_and_the_present_state():

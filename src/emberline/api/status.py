@@ -6,7 +6,6 @@ readers copy a table before they walk it. Finished jobs and stages are forgotten
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from msgspec import Struct
 
 from emberline.events import types as events
 from emberline.events.bus import EventBus
+from emberline.events.retention import Retention
 from emberline.events.values import Resubmitted, Success, TaskKilled
 
 RETAINED = 1000
@@ -65,7 +65,6 @@ class _Stage(Struct):
     active: int = 0
     completed: int = 0
     failed: int = 0
-    jobs: int = 0  # how many of the retained jobs list it
 
 
 class _Executor(Struct):
@@ -80,7 +79,7 @@ class StatusTracker:
 
     def __init__(self, bus: EventBus) -> None:
         self._jobs: dict[int, _Job] = {}
-        self._finished_jobs: deque[int] = deque()
+        self._retention = Retention(RETAINED)
         self._stages: dict[int, _Stage] = {}
         self._active_stages: set[int] = set()
         self._executors: dict[str, _Executor] = {}
@@ -124,26 +123,23 @@ class StatusTracker:
 
     def _job_started(self, event: events.JobStart) -> None:
         for info in event.stages:
-            self._stages.setdefault(info.id, _Stage(info.attempt, info.call_site, info.num_tasks)).jobs += 1
+            self._stages.setdefault(info.id, _Stage(info.attempt, info.call_site, info.num_tasks))
+        self._retention.observe(event)
         self._jobs[event.job_id] = _Job(event.properties.get("spark.jobGroup.id"), [info.id for info in event.stages])
 
     def _job_ended(self, event: events.JobEnd) -> None:
         if job := self._jobs.get(event.job_id):
             job.status = "SUCCEEDED" if event.error is None else "FAILED"
-            self._finished_jobs.append(event.job_id)
-        if len(self._finished_jobs) > RETAINED:
-            self._forget(self._finished_jobs.popleft())
-
-    def _forget(self, job_id: int) -> None:
-        for stage_id in self._jobs.pop(job_id).stage_ids:
-            self._stages[stage_id].jobs -= 1
-            if not self._stages[stage_id].jobs:
+        if forgotten := self._retention.observe(event):
+            job_id, stage_ids = forgotten
+            del self._jobs[job_id]
+            for stage_id in stage_ids:
                 del self._stages[stage_id]
 
     def _stage_submitted(self, event: events.StageSubmitted) -> None:
         info = event.stage
-        if known := self._stages.get(info.id):
-            self._stages[info.id] = _Stage(info.attempt, info.call_site, info.num_tasks, jobs=known.jobs)
+        if info.id in self._stages:
+            self._stages[info.id] = _Stage(info.attempt, info.call_site, info.num_tasks)
             self._active_stages.add(info.id)
 
     def _stage_completed(self, event: events.StageCompleted) -> None:

@@ -48,7 +48,7 @@ class Collector:
         signal.setitimer(signal.ITIMER_VIRTUAL, _WATCH_EVERY_CPU_S, _WATCH_EVERY_CPU_S)
 
     def after_task(self, run_s: float) -> None:
-        """A few cycles can hold files or connections. After a long task, looking for them is cheap beside what it took."""
+        """Cycles can hold files or connections. After a long task, looking for them is cheap beside what it took."""
         if run_s >= _LONG_TASK_S:
             gc.collect(1)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from emberline.events.retention import Retention
 from emberline.insight.records import Application
 
 _SLACK = 1.1  # forgetting walks every record, so it waits until there is a fair amount to forget
@@ -11,11 +12,11 @@ _HISTORY_PER_BLOCK = 64
 _RARE_EVENTS = 1000
 
 
-def forget_old(app: Application, jobs: int, tasks: int) -> bool:
-    """Keeps about that many finished jobs and tasks, and all that is unfinished or cached. True if anything went."""
+def forget_old(app: Application, retention: Retention, tasks: int) -> bool:
+    """Keeps the retained jobs, about that many finished tasks, and all that is cached. True if anything went."""
     before = _size(app)
-    if len(app.jobs) > jobs * _SLACK:
-        _forget_jobs(app, jobs)
+    if len(app.jobs) > retention.limit * _SLACK:
+        _forget_jobs(app, retention)
     if len(app.tasks) > tasks * _SLACK:
         _forget_tasks(app, tasks)
     if _size(app) < before or len(app.blocks) > tasks * _SLACK:
@@ -28,12 +29,11 @@ def _size(app: Application) -> int:
     return len(app.jobs) + len(app.tasks) + len(app.blocks)
 
 
-def _forget_jobs(app: Application, keep: int) -> None:
-    for job_id in [job.id for job in app.jobs.values() if job.completed is not None][:-keep]:
+def _forget_jobs(app: Application, retention: Retention) -> None:
+    for job_id in app.jobs.keys() - retention.jobs.keys():
         del app.jobs[job_id]
-    needed = {stage_id for job in app.jobs.values() for stage_id in job.stage_ids}
     for stage_id, attempts in list(app.stages_by_id.items()):
-        if stage_id not in needed and not any(stage.tally.active for stage in attempts):
+        if stage_id not in retention.stages and not any(stage.tally.active for stage in attempts):
             for stage in app.stages_by_id.pop(stage_id):
                 del app.stages[stage.key]
                 for task in stage.tasks:

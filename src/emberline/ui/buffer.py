@@ -1,142 +1,196 @@
 """Holds a running application's events until someone opens the UI.
 
-`append` runs on the scheduler's thread for every event, so it only appends. Memory stays bounded because the list is
-trimmed each time it has grown by half, which costs a constant amount per event. What is left after a trim still
-replays to the right present state: it keeps the executors, the blocks that exist and every unfinished job.
+`append` runs on the scheduler's thread for every event, so it only appends. Now and then, the events of what has
+finished are compressed into a segment. As objects they would take ten times the memory, and every full pass of the
+cyclic collector would walk them, so jobs would get slower as they piled up. Old segments are dropped whole. What is
+left still replays to the right present state: it has the executors, the blocks that exist and every unfinished job.
 """
 
 from __future__ import annotations
 
+import pickle
 import threading
-from collections import Counter
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterable
+
+from msgspec import Struct
 
 from emberline.events import types as ev
+from emberline.events.retention import Retention
 from emberline.events.values import Success
 
-_FIRST_TRIM = 4096
-_EVENTS_PER_JOB_OR_TASK = 8  # generous; it caps block updates and trace steps, which no other limit counts
+_SEGMENT_EVENTS = 1024
+_EVENTS_PER_TASK = 8  # generous; it caps block updates and trace steps, which no other limit counts
 _TASK_EVENTS = (ev.TaskStart, ev.TaskEnd, ev.TaskGettingResult)
+_STAGE_EVENTS = (ev.StageSubmitted, ev.StageCompleted)
+_JOB_EVENTS = (ev.JobStart, ev.JobEnd)
+_LASTING_EVENTS = (ev.ApplicationStart, ev.ApplicationEnd, ev.ExecutorAdded, ev.ExecutorRemoved)
+
+_Numbered = dict[int, ev.Event]  # by their places in the order of publication
 
 
-class Forgotten:
-    """What trimming took away, as far as the pages need it."""
+class Forgotten(Struct):
+    """What was dropped, as far as the pages need it."""
 
-    def __init__(self) -> None:
-        self.anything = False
-        self.successes: Counter[tuple[int, int]] = Counter()  # tasks, by stage attempt that is still known
-        self.cached_rdds: dict[int, ev.RddInfo] = {}  # those that outlive the jobs that described them
+    anything: bool = False
+    successes: dict[tuple[int, int], int] = {}  # tasks, by stage attempt that is still known
+    cached_rdds: dict[int, ev.RddInfo] = {}  # those that outlive the jobs that described them
+
+
+class _JobSegment(Struct):
+    """Finished jobs and their stages."""
+
+    data: bytes
+    last_job: int
+    cached_rdds: dict[int, ev.RddInfo]
+
+
+class _TaskSegment(Struct):
+    """Finished tasks, and the block updates and other details of their time."""
+
+    data: bytes
+    weight: int  # in tasks
+    stage_ids: tuple[int, ...]
+    successes: dict[tuple[int, int], int]
 
 
 class EventBuffer:
     def __init__(self, retained_jobs: int, retained_tasks: int) -> None:
-        self.retained_jobs = retained_jobs
-        self.retained_tasks = retained_tasks
+        self._retention = Retention(retained_jobs)
+        self._retained_tasks = retained_tasks
         self._events: list[ev.Event] = []
+        self._count = 0  # of the events before those
+        self._unfinished: _Numbered = {}
+        self._lasting: _Numbered = {}
+        self._blocks: dict[str, dict[tuple[str, str], tuple[int, ev.Event]]] = {}  # each copy's last update, by owner
+        self._jobs: deque[_JobSegment] = deque()
+        self._tasks: deque[_TaskSegment] = deque()
         self._forgotten = Forgotten()
-        self._trim_at: float = _FIRST_TRIM
-        self._lock = threading.Lock()  # guards the head of the list; appending to its tail needs none
+        self._compress_at: float = _SEGMENT_EVENTS
+        self._lock = threading.Lock()  # guards all but the tail of `_events`
 
     def __len__(self) -> int:
+        """How many events there are to `take`."""
         return len(self._events)
 
     def append(self, event: ev.Event) -> None:
         self._events.append(event)
-        if len(self._events) > self._trim_at:
-            self._trim()
+        # Never wait for the lock: a finalizer can publish an event from inside this very method.
+        if len(self._events) > self._compress_at and self._lock.acquire(blocking=False):
+            try:
+                if len(self._events) > self._compress_at:
+                    self._compress()
+                    self._drop_old_segments()
+            finally:
+                self._lock.release()
 
     def hand_over(self) -> Forgotten:
-        """Ends trimming. From here on the caller keeps the buffer short, with `take`."""
+        """Ends compressing and dropping. From here on the caller keeps the buffer short, with `take`."""
         with self._lock:
-            self._trim_at = float("inf")
+            self._compress_at = float("inf")
+            events = self._lasting | self._unfinished
+            for copies in self._blocks.values():
+                events.update(copies.values())
+            for segments in (self._jobs, self._tasks):
+                while segments:
+                    events |= pickle.loads(zlib.decompress(segments.popleft().data))
+            kept = [event for _, event in sorted(events.items()) if self._is_retained(event)]
+            self._remember(_cached_rdds(event for event in events.values() if not self._is_retained(event)))
+            self._forgotten.anything |= len(kept) < len(events)
+            self._events[:0] = kept
+            self._blocks.clear()
             return self._forgotten
 
     def take(self, most: int) -> list[ev.Event]:
         with self._lock:
-            taken = self._events[:most]
-            del self._events[: len(taken)]
-            return taken
+            return self._take(most)
 
-    def _trim(self) -> None:
-        # Never wait: a finalizer can publish an event from inside this very method.
-        if not self._lock.acquire(blocking=False):
-            return
-        try:
-            if len(self._events) > self._trim_at:
-                events = self._events[:]
-                kept = self._without_old_history(self._without_old_tasks(self._without_old_jobs(events)))
-                self._events[: len(events)] = kept
-                self._forgotten.anything |= len(kept) < len(events)
-                self._trim_at = max(_FIRST_TRIM, len(kept) * 1.5)
-        finally:
-            self._lock.release()
+    def _take(self, most: int) -> list[ev.Event]:
+        taken = self._events[:most]
+        del self._events[: len(taken)]
+        return taken
 
-    def _without_old_jobs(self, events: list[ev.Event]) -> list[ev.Event]:
-        old = set([event.job_id for event in events if type(event) is ev.JobEnd][: -self.retained_jobs])
-        if not old:
-            return events
-        stages: set[int] = set()
-        kept: list[ev.Event] = []
-        for event in events:
-            if type(event) is ev.JobStart:
-                if event.job_id in old:
-                    self._remember_cached_rdds(event)
-                    continue
-                stages.update([stage.id for stage in event.stages])
-            elif isinstance(event, _TASK_EVENTS):
-                if event.task.stage_id not in stages:
-                    continue
-            elif isinstance(event, (ev.StageSubmitted, ev.StageCompleted)):
-                if event.stage.id not in stages:
-                    continue
-            elif isinstance(event, (ev.JobEnd, ev.TraceStep)) and event.job_id in old:
-                continue
-            kept.append(event)
-        for key in [key for key in self._forgotten.successes if key[0] not in stages]:
-            del self._forgotten.successes[key]
-        return kept
+    def _compress(self) -> None:
+        new = dict(enumerate(self._take(len(self._events)), self._count))
+        self._count += len(new)
+        task_ends = [event for event in new.values() if type(event) is ev.TaskEnd]
+        job_ends = [event for event in new.values() if type(event) is ev.JobEnd]
+        ended_tasks, ended_jobs = {end.task.id for end in task_ends}, {end.job_id for end in job_ends}
+        waiting, self._unfinished = self._unfinished | new, {}
+        running_stages = {
+            stage.id
+            for event in waiting.values()
+            if type(event) is ev.JobStart and event.job_id not in ended_jobs
+            for stage in event.stages
+        }
+        jobs: _Numbered = {}
+        tasks: _Numbered = {}
+        for number, event in waiting.items():
+            if isinstance(event, _TASK_EVENTS):
+                is_over = event.task.id in ended_tasks or not self._is_retained(event)
+                (tasks if is_over else self._unfinished)[number] = event
+            elif isinstance(event, _STAGE_EVENTS):
+                (jobs if ended_jobs and event.stage.id not in running_stages else self._unfinished)[number] = event
+            elif isinstance(event, _JOB_EVENTS):
+                (jobs if event.job_id in ended_jobs else self._unfinished)[number] = event
+                if number in new:
+                    self._retention.observe(event)
+            else:
+                (self._lasting if isinstance(event, _LASTING_EVENTS) else tasks)[number] = event
+                self._follow_blocks(number, event)
+        if job_ends:
+            self._jobs.append(_JobSegment(_compressed(jobs), job_ends[-1].job_id, _cached_rdds(jobs.values())))
+        weight = max(len(task_ends), len(tasks) // _EVENTS_PER_TASK)
+        stage_ids = tuple({end.task.stage_id for end in task_ends})
+        successes = Counter((e.task.stage_id, e.task.stage_attempt) for e in task_ends if type(e.reason) is Success)
+        self._tasks.append(_TaskSegment(_compressed(tasks), weight, stage_ids, dict(successes)))
+        self._compress_at = max(_SEGMENT_EVENTS, len(self._unfinished))  # so that each event costs a constant amount
 
-    def _remember_cached_rdds(self, job: ev.JobStart) -> None:
-        for stage in job.stages:
-            for rdd in stage.rdds:
-                if rdd.level is not None:
-                    self._forgotten.cached_rdds[rdd.id] = rdd
+    def _follow_blocks(self, number: int, event: ev.Event) -> None:
+        if type(event) is ev.RddUnpersisted:
+            self._blocks.pop(f"rdd_{event.rdd_id}", None)
+        elif type(event) is ev.BlockUpdated:
+            owner, copy = event.status.block.rpartition("_")[0], (event.status.block, event.executor_id)
+            copies = self._blocks.setdefault(owner, {})
+            copies[copy] = number, event
+            if not (event.status.memory_bytes or event.status.disk_bytes):
+                del copies[copy]
+                if not copies:
+                    del self._blocks[owner]
 
-    def _without_old_tasks(self, events: list[ev.Event]) -> list[ev.Event]:
-        ends = [event for event in events if type(event) is ev.TaskEnd][: -self.retained_tasks]
-        if not ends:
-            return events
-        self._forgotten.successes.update(
-            [(end.task.stage_id, end.task.stage_attempt) for end in ends if type(end.reason) is Success]
-        )
-        old = {end.task.id for end in ends}
-        return [event for event in events if not (isinstance(event, _TASK_EVENTS) and event.task.id in old)]
+    def _drop_old_segments(self) -> None:
+        forgotten, stages = self._forgotten, self._retention.stages
+        while self._jobs and self._jobs[0].last_job not in self._retention.jobs:
+            self._remember(self._jobs.popleft().cached_rdds)
+            forgotten.anything = True
+        surplus = sum([segment.weight for segment in self._tasks]) - self._retained_tasks
+        while self._tasks and (
+            self._tasks[0].weight <= surplus
+            or (forgotten.anything and stages.keys().isdisjoint(self._tasks[0].stage_ids))
+        ):
+            oldest = self._tasks.popleft()
+            surplus -= oldest.weight
+            successes = Counter(forgotten.successes) + Counter(oldest.successes)
+            forgotten.successes = {key: count for key, count in successes.items() if key[0] in stages}
+            forgotten.anything = True
 
-    def _without_old_history(self, events: list[ev.Event]) -> list[ev.Event]:
-        """Before the oldest job that is kept, only what still holds is of use."""
-        first_job = next((index for index, event in enumerate(events) if type(event) is ev.JobStart), 0)
-        most = _EVENTS_PER_JOB_OR_TASK * (self.retained_jobs + self.retained_tasks)
-        horizon = max(first_job, len(events) - most)
-        blocks = _surviving_blocks(events[:horizon])
-        recent = events[horizon:]
-        if self._forgotten.cached_rdds:
-            updates = [*blocks, *(event for event in recent if type(event) is ev.BlockUpdated)]
-            owners = {update.status.block.rpartition("_")[0] for update in updates}
-            rdds = self._forgotten.cached_rdds
-            self._forgotten.cached_rdds = {rdd_id: rdd for rdd_id, rdd in rdds.items() if f"rdd_{rdd_id}" in owners}
-        surviving = set(map(id, blocks))
-        passing = (ev.BlockUpdated, ev.RddUnpersisted, ev.TraceStep, ev.HostMismatch, ev.ExecutorExcluded)
-        return [old for old in events[:horizon] if not isinstance(old, passing) or id(old) in surviving] + recent
+    def _remember(self, cached_rdds: dict[int, ev.RddInfo]) -> None:
+        known = self._forgotten.cached_rdds | cached_rdds
+        self._forgotten.cached_rdds = {rdd.id: rdd for rdd in known.values() if f"rdd_{rdd.id}" in self._blocks}
+
+    def _is_retained(self, event: ev.Event) -> bool:
+        if isinstance(event, _TASK_EVENTS):
+            return event.task.stage_id in self._retention.stages
+        if isinstance(event, _STAGE_EVENTS):
+            return event.stage.id in self._retention.stages
+        return not isinstance(event, _JOB_EVENTS) or event.job_id in self._retention.jobs
 
 
-def _surviving_blocks(events: list[ev.Event]) -> list[ev.BlockUpdated]:
-    """The last update of each copy that still exists after these events."""
-    by_owner: dict[str, dict[tuple[str, str], ev.BlockUpdated]] = {}
-    for event in events:
-        if type(event) is ev.BlockUpdated:
-            by_owner.setdefault(event.status.block.rpartition("_")[0], {})[event.status.block, event.executor_id] = (
-                event
-            )
-        elif type(event) is ev.RddUnpersisted:
-            by_owner.pop(f"rdd_{event.rdd_id}", None)
-    latest = (update for copies in by_owner.values() for update in copies.values())
-    return [update for update in latest if update.status.memory_bytes or update.status.disk_bytes]
+def _compressed(events: _Numbered) -> bytes:
+    return zlib.compress(pickle.dumps(events, pickle.HIGHEST_PROTOCOL), 1)
+
+
+def _cached_rdds(events: Iterable[ev.Event]) -> dict[int, ev.RddInfo]:
+    stages = (stage for event in events if type(event) is ev.JobStart for stage in event.stages)
+    return {rdd.id: rdd for stage in stages for rdd in stage.rdds if rdd.level is not None}

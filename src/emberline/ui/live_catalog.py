@@ -11,6 +11,7 @@ from emberline.config import ui as config
 from emberline.config.event_log import REDACTION_REGEX
 from emberline.config.setting import Settings
 from emberline.events.redaction import redact_urls
+from emberline.events.retention import Retention
 from emberline.insight.records import Rdd
 from emberline.insight.retention import forget_old
 from emberline.insight.store import BadLineError, StatusStore
@@ -31,6 +32,8 @@ _FORGOTTEN_NOTE = (
 class LiveCatalog:
     def __init__(self, settings: Settings, buffer: EventBuffer, controls: Controls) -> None:
         self._buffer = buffer
+        self._retention = Retention(settings[config.UI_RETAINED_JOBS])
+        self._retained_tasks = settings[config.UI_RETAINED_TASKS]
         self._store = StatusStore(settings[REDACTION_REGEX])
         self._run = Run(self._store.app, controls=controls)
         self._run.can_cancel = settings[config.UI_KILL_ENABLED]
@@ -65,6 +68,7 @@ class LiveCatalog:
         behind = len(self._buffer)
         while behind > 0 and not self.closed:
             for event in self._buffer.take(_BATCH):
+                self._retention.observe(event)
                 try:
                     self._store.feed_event(event)
                 except BadLineError as error:
@@ -74,7 +78,7 @@ class LiveCatalog:
             self._run.version = self._store.events_read
             self._count_forgotten_tasks()
             app = self._store.app
-            forgot = forget_old(app, self._buffer.retained_jobs, self._buffer.retained_tasks)
+            forgot = forget_old(app, self._retention, self._retained_tasks)
             if (forgot or self._forgotten.anything) and _FORGOTTEN_NOTE not in app.notes:
                 app.notes.append(_FORGOTTEN_NOTE)
 
