@@ -139,7 +139,7 @@ def test_count_with_no_steps_reads_no_record(options):
     assert sink.total == 10**12 + 3
 
 
-def test_visible_tuples_come_out_as_columns(options):
+def test_visible_tuples_come_out_as_columns(options, clock):
     [chunk] = chunks([KeyBy(str)], range(3), options)
     assert chunk.columns == (["0", "1", "2"], [0, 1, 2])
 
@@ -181,6 +181,16 @@ class Block:
 def test_large_records_come_a_few_at_a_time(options, clock, make):
     assert max(map(len, chunks([Map(make)], range(100), options))) <= 8
     assert max(sizes_at_pauses([Map(make)], range(100), options)) <= 8
+
+
+def test_large_records_after_many_small_ones_end_the_chunk(options, clock):
+    def make(number):
+        clock[0] += 0.001 * (10_000 <= number < 10_100)  # filling memory takes time
+        return number
+
+    made = list(chunks([KeyBy(make)], Chunked([range(12_000)]), options))
+    assert [pair for chunk in made for pair in chunk] == [(number, number) for number in range(12_000)]
+    assert max(sum(10_000 <= key < 10_100 for key, _ in chunk) for chunk in made) <= 2 * pacing.RECORDS_PER_TICK
 
 
 def test_weighing_a_record_cannot_fail_the_task(options):

@@ -9,6 +9,7 @@ from emberline.api.partitioner import Partitioner
 from emberline.api.rdd_base import T_co
 from emberline.api.rdd_by_key import ByKey, PartitionFunction
 from emberline.events.values import Level
+from emberline.fusion.steps import Pair
 from emberline.operators import map_side, sorting
 from emberline.shuffle.hashing import portable_hash
 
@@ -80,7 +81,7 @@ class Sorting(ByKey[T_co]):
         """These records for a sort's two passes. Unless they are at hand anyway, the first pass leaves them on disk."""
         if self._parent is None or (self._made is not None and self._made.level is not None):
             return self
-        dataset = self._capture()
+        dataset = self._capture(Pair())
         dataset.node.name += " (input of a sort)"
         self.ctx._persist(dataset, _ON_DISK)
         return self.ctx._rdd(dataset)

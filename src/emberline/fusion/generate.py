@@ -1,8 +1,8 @@
 """Writes the source of the loop for one shape of pipeline.
 
 The loop is a generator function over one piece of the source. It does what chained generators would do, in the same
-order. With no sink it yields records. With one, it yields only to offer a pause in the middle of a step that expands
-records, and the sink is consistent whenever it does.
+order. With no sink it yields records. With one, it yields only to offer a pause midway (in a step that expands
+records, or when it has been storing them for long), and the sink is consistent whenever it does.
 
 Every name in the loop is a local that starts with an underscore, because an inlined loop runs in the user's globals.
 """
@@ -14,8 +14,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Literal, NamedTuple
 
-from emberline.fusion import faults
-from emberline.fusion.steps import CrossValues, Filter, FlatMap, FlatMapValues, KeyBy, Map, MapValues
+from emberline.fusion import faults, pacing
+from emberline.fusion.steps import CrossValues, Filter, FirstTwo, FlatMap, FlatMapValues, KeyBy, Map, MapValues, Pair
 from emberline.fusion.writer import Pack, Value, Writer
 from emberline.records.chunks import DEEPEST_LAYOUT, Layout
 
@@ -30,14 +30,23 @@ TOOLS = {
     "_list": list,
     "_len": len,
     "_zip": zip,
+    "_iter": iter,
+    "_pacing": pacing,
     "_tally": _count_elements,
     "_missing": object(),
     "_faults": faults,
     "_StopIteration": StopIteration,
     "_TypeError": TypeError,
     "_ValueError": ValueError,
+    "_LookupError": LookupError,
+    "_BaseException": BaseException,
 }
 """The loop's last parameters, and their defaults."""
+
+_PAUSE_IF_DUE = (
+    f"if (_tick := _tick - 1) < 0 and (_tick := {pacing.RECORDS_PER_TICK - 1}) and _pacing.perf_counter() > _pace.due: "
+    "yield"
+)
 
 _SINK_FIELDS: dict[Ending, tuple[str, ...]] = {
     "append": ("records",),
@@ -112,14 +121,20 @@ class LoopSource:
         self._steps(0, 0, record, counted=False)
         if self._results:
             self._store_results()
-        header = self._header(record)
-        lines = [
-            *self._prologue(),
+        targets, rows = self._header(record)
+        lines = self._prologue()
+        # After an error, a loop that yields leaves its iterator in `_sink`, for another call to go on with.
+        keep = ["    _sink.append(_rows)"] if self._shape.ending == "yield" else []
+        if keep:
+            lines += [f"_rows = _sink.pop() if _sink else _iter({rows})"]
+        lines += [
             "try:",
-            f"    {header}",
+            f"    for {targets} in {'_rows' if keep else rows}:",
             *(f"        {line}" for line in self._out.lines),
             "except _StopIteration as _error:",
+            *keep,
             "    raise _faults.stopped(_error) from _error",
+            *(["except _BaseException:", *keep, "    raise"] if keep else []),
         ]
         if self._state:
             lines += ["finally:", *(f"    {line}" for line in self._save())]
@@ -135,6 +150,8 @@ class LoopSource:
             lines += [f"_out{index} = _sink[{index}]" for index in filled]
         if self._shape.ending in ("combine", "create"):
             lines += ["_get = _table.get"]
+        if self._shape.ending in ("columns", "combine", "create"):
+            lines += [f"_tick = {pacing.RECORDS_PER_TICK - 1}"]
         return lines + self._load()
 
     def _load(self) -> list[str]:
@@ -150,29 +167,31 @@ class LoopSource:
         self._fields[name] = path
         return name
 
-    def _header(self, record: Value) -> str:
+    def _header(self, record: Value) -> tuple[str, str]:
         out, fields = self._out, self._fields
         row, _, first_value = out.lines[0].partition(" = ")
         if isinstance(record, Pack) and not any(self._shape.layout) and first_value == f"({', '.join(fields)},)":
             # Needed whole from the start, and zip builds it faster. Building it read each field once.
             out.lines[:1] = [f"{name} = {row}[{index}]" for index, name in enumerate(fields) if out.reads[name] > 1]
-            return f"for {row} in _piece:"
+            return row, "_piece"
         read = [name for name in fields if out.reads[name]] or list(fields)[:1]
         sources = ", ".join(fields[name] for name in read)
         if out.lines == ["pass"]:
             sources = "()"
-        return f"for {', '.join(read)} in {sources if len(read) == 1 else f'_zip({sources})'}:"
+        return ", ".join(read), sources if len(read) == 1 else f"_zip({sources})"
 
     def _store_results(self) -> None:
         """Comes last, because an inlined generator has several results, and they must all fill the same lists."""
         out = self._out
         layout = _common_layout([record for _, record in self._results], DEEPEST_LAYOUT - 1)
         copied = list(self._fields) if self._one_for_one and self._shape.rereadable else []
-        for line, record in self._results:
+        for line, record in reversed(self._results):
             fields = list(_fields_of(record, layout))
             self.output = Output(layout, tuple([copied.index(field) if field in copied else None for field in fields]))
             stores = [f"_out{i}.append({out.display(field)})" for i, field in enumerate(fields) if field not in copied]
-            out.lines[line] = out.lines[line].removesuffix("pass") + ("; ".join(stores) or "pass")
+            if stores:
+                indent = out.lines[line].removesuffix("pass")
+                out.lines[line : line + 1] = [indent + text for text in (*stores, _PAUSE_IF_DUE)]
 
     def _steps(self, start: int, slot: int, record: Value, counted: bool) -> None:
         """Writes the steps from `start` on, then the ending. `slot` is the number of the next function."""
@@ -180,6 +199,9 @@ class LoopSource:
         for position, step in enumerate(self._shape.steps[start:], start):
             if isinstance(step, int):
                 record = out.item(record, step)
+                continue
+            if step is Pair or step is FirstTwo:
+                record = self._pair(record, exact=step is Pair)
                 continue
             if step is Map:
                 record = calls.value(slot, record)
@@ -269,6 +291,8 @@ class LoopSource:
             self._out.line(f"_total += _len({items})")
         elif not rest and ending in ("append", "columns"):  # The loop's other copy stores whole records too.
             self._out.line(f"{'_records' if ending == 'append' else '_out0'}.extend({items})")
+            if ending == "columns":
+                self._out.line(_PAUSE_IF_DUE)
         elif rest == (Map,) and ending == "combine" and self._calls.tallies(slot):
             self._out.line(f"try: _tally(_table, {items})", f"except _TypeError: _faults.check_tallied({items}); raise")
         else:
@@ -295,7 +319,8 @@ class LoopSource:
                 with out.block("else:"):
                     out.line(f"_value = {self._calls.expression(slot, '_value', record)}")
             case _:
-                self._combine(slot, *self._pair(record))
+                key, value = self._pair(record, exact=True).parts
+                self._combine(slot, out.name(key), value)
 
     def _combine(self, slot: int, key: str, value: Value) -> None:
         out, calls, creates = self._out, self._calls, self._shape.ending == "create"
@@ -305,19 +330,21 @@ class LoopSource:
         )
         with out.block("if _old is _missing:"):
             out.line(f"_table[{key}] = {calls.expression(slot, value) if creates else out.last_use(value)}")
+            out.line(_PAUSE_IF_DUE)
         with out.block("else:"):
             out.line(f"_table[{key}] = {calls.expression(slot + creates, '_old', value)}")
 
-    def _pair(self, record: Value) -> tuple[str, Value]:
+    def _pair(self, record: Value, *, exact: bool) -> Pack:
         out = self._out
         if isinstance(record, Pack) and len(record.parts) == 2:
-            return out.name(record.parts[0]), record.parts[1]
+            return record
         name, key, value = out.name(record), out.fresh("key"), out.fresh("value")
         out.line(
-            f"try: {key}, {value} = {name}",
-            f"except (_TypeError, _ValueError) as _error: raise _faults.not_a_pair({name}, _error) from _error",
+            f"try: {key}, {value} = {name if exact else f'{name}[0], {name}[1]'}",
+            "except (_TypeError, _ValueError, _LookupError) as _error: "
+            f"raise _faults.not_a_pair({name}, _error) from _error",
         )
-        return key, value
+        return Pack(key, value)
 
 
 def _common_layout(values: Sequence[Value], depth: int) -> Layout:

@@ -2,35 +2,47 @@
 
 Pieces start at one record and grow while they are quick and light. So a pause costs next to nothing per small record,
 and large or slow records are never more than a few at a time.
+
+Large records can also turn up in the middle of a long piece. Weighing each record would cost as much as making it, but
+filling memory takes time. So a loop that stores records looks at the clock every few of them, and pauses when it has
+been at it for longer than it takes to fill a few megabytes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from sys import getsizeof
 from time import perf_counter
 from types import GeneratorType
 from typing import Any
 
 from emberline.fusion.sinks import Append, Combine, Sink
 from emberline.records.chunks import Chunk, Chunked, Rows
+from emberline.records.sizes import MOST_BYTES, weigh
 
 MOST_RECORDS = 4096
-MOST_BYTES = 4 << 20
+RECORDS_PER_TICK = 8
+_LONGEST_FILL_S = 0.003
 _LONGEST_S = 0.05
 _GROWTH = 16
-_SAMPLED_PARTS = 8
 
 
 class Pace:
-    __slots__ = ("_started", "size", "streamed")
+    __slots__ = ("_started", "due", "size", "streamed")
 
     def __init__(self) -> None:
         self.size = 1
         self.streamed = 0
         """How many records earlier pieces took from a source of unknown length."""
+        self.emptied()
+
+    def emptied(self) -> None:
+        """The consumer has dealt with all that the loop stored."""
         self.resume()
+        self.due = self._started + _LONGEST_FILL_S
+
+    def is_due(self) -> bool:
+        return perf_counter() > self.due
 
     def resume(self) -> None:
         self._started = perf_counter()
@@ -67,33 +79,6 @@ def chunks_of(source: Iterable[Any]) -> Iterable[Chunk] | None:
     if isinstance(source, Chunked):
         return source.chunks
     return (source,) if type(source) in (list, tuple, range, Rows) else None  # type: ignore[return-value]
-
-
-def weigh(value: Any) -> int:
-    """A quick, rough size in bytes."""
-    try:
-        return _weigh(value, 3)
-    except Exception:  # From a record's own `__sizeof__` or `nbytes`, which the user's job never asked for.
-        return 64
-
-
-def _weigh(value: Any, depth: int) -> int:
-    kind = type(value)
-    if kind is int or kind is float:
-        return 32
-    size = getsizeof(value, 64)
-    if kind is str or kind is bytes or not depth:
-        return size
-    if isinstance(value, dict):
-        value = dict.values(value)
-    elif not isinstance(value, tuple) and kind not in (list, set, frozenset):
-        if hasattr(kind, "nbytes") and isinstance(viewed := value.nbytes, int):
-            return max(size, viewed)
-        if not kind.__dictoffset__ or isinstance(value, type):
-            return size
-        value = vars(value).values()
-    sample = [_weigh(part, depth - 1) for part in islice(value, _SAMPLED_PARTS)]
-    return size + (sum(sample) * len(value) // len(sample) if sample else 0)
 
 
 class SinkScale:

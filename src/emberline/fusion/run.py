@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
 from typing import Any, cast
 
 from emberline.fusion import faults
@@ -18,14 +18,14 @@ from emberline.fusion.pacing import Pace, SinkScale, chunks_of
 from emberline.fusion.segment import Options as Options
 from emberline.fusion.segment import Segment, may_skip_calls
 from emberline.fusion.sinks import Append, Combine, Count, Fold, Sink, functions_of
-from emberline.fusion.steps import RECORDWISE, CrossValues, FlatMap, FlatMapValues, MapPartition, Step
+from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Map, MapPartition, MapValues, Step
 from emberline.records.chunks import Chunk, Chunked, Layout, put_together
 
 # Python compiles at most 20 nested blocks and 100 levels of indentation, and inlined code needs some of both.
 _MOST_STEPS = 64
 _MOST_LOOPS = 4
 _LOOPS = {FlatMap: 1, FlatMapValues: 1, CrossValues: 2}
-_MOST_NESTED_SEGMENTS = 32
+_MOST_NESTED_ITERATORS = 96
 
 
 def stream(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
@@ -72,14 +72,21 @@ def drain(
                 pace.adapt(scale.record_bytes(pace.size) if pause else 0)
                 if pause:
                     pause()
-                pace.resume()
+                pace.emptied()
 
 
-def eager(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
-    """Like `stream`, for a consumer that will take every record: filling lists is quicker than resuming a generator."""
-    if _is_small(source) and all(map(isinstance, steps, repeat(RECORDWISE))):
-        return stream(steps, source, options)
-    return Chunked(chunks(steps, source, options))
+def eager(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterator[Iterable[Any]]:
+    """Like `stream`, in stretches, for a consumer that will take every record and runs no user code but the records'.
+
+    A stretch is made ahead only by steps that are proven to have no effect.
+    """
+    tail, records = _up_to_tail(steps, source, options)
+    segment = Segment(tail, options, _is_small(source))
+    if not any(hasattr(step, "function") for step in tail) and isinstance(records, Chunked):
+        yield from chunks(tail, records, options)
+        return
+    for done, stretch in _stretches(tail, records, None, options):
+        yield from cast("Chunked", stretch).chunks if done else [segment.stream(stretch) if tail else stretch]
 
 
 def loop_source(steps: Sequence[Step], sink: Sink | None, options: Options, layout: Layout = ()) -> str:
@@ -133,28 +140,52 @@ def _ending(sink: Sink) -> Ending:
 def _up_to_tail(steps: Sequence[Step], records: Iterable[Any], options: Options) -> tuple[list[Step], Iterable[Any]]:
     """Applies all but the last loop's steps, and gives those steps with their input."""
     small = _is_small(records)
-    full: list[Segment] = []
+    last_opaque = max([index for index, step in enumerate(steps) if isinstance(step, MapPartition)], default=-1)
     tail: list[Step] = []
-    loops = 0
-    for step in steps:
-        opaque = isinstance(step, MapPartition)
-        loops += (added := _LOOPS.get(type(step), 0))
-        if tail and (opaque or len(tail) == _MOST_STEPS or loops > _MOST_LOOPS):
-            full.append(Segment(tail, options, small))
-            tail, loops = [], added
+    loops = depth = 0
+
+    def nest(outer: Iterable[Any]) -> None:
+        nonlocal records, tail, loops, depth
+        records, tail, loops, depth = outer, [], 0, depth + 1
+        if depth >= _MOST_NESTED_ITERATORS and isinstance(outer, Iterator):
+            from emberline.fusion.relay import Relay
+
+            records, depth = Relay(outer), 0
+
+    def looped(*last: Step) -> Iterator[Any]:
+        return Segment([*tail, *last], options, small).stream(records)
+
+    for index, step in enumerate(steps):
+        added = _LOOPS.get(type(step), 0)
+        if tail and (isinstance(step, MapPartition) or len(tail) == _MOST_STEPS or loops + added > _MOST_LOOPS):
+            nest(looped())
         if isinstance(step, MapPartition):
-            records, full = _map_partition(step, options.partition, _through(full, records)), []
+            follows_another = index and isinstance(steps[index - 1], MapPartition)
+            nest(_map_partition(step, options.partition, records if follows_another else iter(records)))
+        elif added and index < last_opaque:
+            # Code that catches an error goes on from inside the expansion, which a generator could not.
+            if isinstance(step, FlatMap):
+                nest(chain.from_iterable(looped(Map(step.function))))
+            elif isinstance(step, FlatMapValues):
+                nest(chain.from_iterable(starmap(_with_key, looped(MapValues(step.function)))))
+            else:
+                nest(looped(step))
+        elif added and small and not isinstance(step, CrossValues) and not depth:
+            # It may make millions of a few records. A loop of their own lets the next steps see how many.
+            nest(looped(step))
         else:
             tail.append(step)
-            if small and added and not full and not isinstance(step, CrossValues):
-                # It may make millions of a few records. A loop of their own lets the next steps see how many.
-                full, tail, loops = [Segment(tail, options, small)], [], 0
-    return tail, _through(full, records)
+            loops += added
+    return tail, records
 
 
-def _map_partition(step: MapPartition, partition: int, records: Iterable[Any]) -> Iterable[Any]:
+def _with_key(key: Any, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    return ((key, value) for value in values)
+
+
+def _map_partition(step: MapPartition, partition: int, records: Any) -> Iterable[Any]:
     try:
-        result = step.function(partition, iter(records))
+        result = step.function(partition, records)
     except StopIteration as error:
         raise faults.stopped(error) from error
     if not hasattr(result, "__iter__") and not hasattr(result, "__getitem__"):
@@ -163,27 +194,6 @@ def _map_partition(step: MapPartition, partition: int, records: Iterable[Any]) -
             "Return a list or an iterator, or use yield."
         )
     return result
-
-
-def _through(segments: list[Segment], records: Iterable[Any]) -> Iterable[Any]:
-    if len(segments) > _MOST_NESTED_SEGMENTS:
-        return _depth_first(segments, records)
-    for segment in segments:
-        records = segment.stream(records)
-    return records
-
-
-def _depth_first(segments: list[Segment], records: Iterable[Any]) -> Iterator[Any]:
-    """Chains segments on a stack of its own, where nested generators would overflow Python's."""
-    stack = [iter(records)]
-    while stack:
-        for record in stack[-1]:
-            if len(stack) <= len(segments):
-                stack.append(segments[len(stack) - 1].over((record,)))
-                break
-            yield record
-        else:
-            stack.pop()
 
 
 def _take_whole(piece: Iterable[Any], sink: Sink) -> bool:

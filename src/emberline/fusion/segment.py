@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from emberline.fusion.generate import Ending, Shape
 from emberline.fusion.loops import Loop, calling_loop
 from emberline.fusion.pacing import MOST_RECORDS, Pace
-from emberline.fusion.steps import CrossValues, Function, Item, Step
+from emberline.fusion.steps import Function, Item, Step
 from emberline.records.chunks import Chunked, Layout, Rows, take_apart
 
 _REREADABLE = frozenset({Rows, tuple, range, array})
@@ -38,7 +38,7 @@ class Segment:
         sink_functions: tuple[Function, ...] = (),
     ) -> None:
         self._steps = tuple([step.index if isinstance(step, Item) else type(step) for step in steps])
-        self._functions = (*[s.function for s in steps if not isinstance(s, (Item, CrossValues))], *sink_functions)
+        self._functions = (*[s.function for s in steps if hasattr(s, "function")], *sink_functions)
         self._options = options
         self._small = small
         self._ending = ending
@@ -61,14 +61,17 @@ class Segment:
 
         return inlined_loop(shape, self._functions, self._options.source_text)
 
-    def over(self, piece: Iterable[Any]) -> Iterator[Any]:
-        loop = self.loop_for(piece)
-        return loop.function(piece, None, None, loop.bound)
-
     def stream(self, records: Iterable[Any]) -> Iterator[Any]:
-        if isinstance(records, Chunked):
-            return chain.from_iterable(map(self.over, records.chunks))
-        return self.over(records)
+        """Like `map` and `filter`, it goes on with the next record after one has raised."""
+        return chain.from_iterable(self._calls(records.chunks if isinstance(records, Chunked) else (records,)))
+
+    def _calls(self, pieces: Iterable[Iterable[Any]]) -> Iterator[Iterator[Any]]:
+        interrupted: list[Iterator[Any]] = []
+        for piece in pieces:
+            loop = self.loop_for(piece)
+            yield loop.function(piece, None, interrupted, loop.bound)
+            while interrupted:
+                yield loop.function(piece, None, interrupted, loop.bound)
 
 
 def may_skip_calls(options: Options) -> bool:

@@ -46,6 +46,14 @@ class Item(Struct, frozen=True):
     index: int
 
 
+class Pair(Struct, frozen=True):
+    """`r` becomes `(key, value)`, by `key, value = r`."""
+
+
+class FirstTwo(Struct, frozen=True):
+    """`r` becomes `(r[0], r[1])`. PySpark's joins allow a longer record."""
+
+
 class CrossValues(Struct, frozen=True):
     """The last part of a join: `(key, lefts, rights)` becomes `(key, (left, right))` for each left, for each right."""
 
@@ -56,6 +64,6 @@ class MapPartition(Struct, frozen=True):
     function: Callable[[int, Iterator[Any]], Iterable[Any]]
 
 
-Step = Map | Filter | FlatMap | MapValues | FlatMapValues | KeyBy | Item | CrossValues | MapPartition
-RECORDWISE = (Map, Filter, MapValues, KeyBy, Item)
+Step = Map | Filter | FlatMap | MapValues | FlatMapValues | KeyBy | Item | Pair | FirstTwo | CrossValues | MapPartition
+RECORDWISE = (Map, Filter, MapValues, KeyBy, Item, Pair, FirstTwo)
 """The steps that make at most one record of each."""

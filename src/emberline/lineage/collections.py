@@ -2,19 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 from emberline.events.values import CallSite
-from emberline.fusion.pacing import MOST_BYTES, MOST_RECORDS, weigh
+from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
 from emberline.records.chunks import SMALL_RECORDS, Chunked
+from emberline.records.sizes import MOST_BYTES, cut_by_bytes, weigh
 
 _MOST_BYTES_IN_PLAN = 64 << 10
 _RANGE_PIECE = 4 * MOST_RECORDS  # a loop cuts it shorter; work on whole columns has a fixed cost for each
+
+
+class _Range(Sequence[int]):
+    """A range, which PySpark hands to `mapPartitions` as it is. It also answers `next`, as other partitions do."""
+
+    def __init__(self, numbers: range) -> None:
+        self._numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._numbers[index]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._numbers)
+
+    def __next__(self) -> int:
+        first, self._numbers = next(iter(self._numbers)), self._numbers[1:]
+        return first
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._numbers, name)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return self._numbers.__reduce__()
 
 
 class RangeDataset(Dataset):
@@ -22,9 +49,16 @@ class RangeDataset(Dataset):
         super().__init__(rdd_id, "range", call_site, num_partitions)
         self._numbers = numbers
 
-    def compute(self, split: int, task: Task) -> Chunked:
+    def as_argument(self, split: int, _: object) -> _Range:
+        """A partition as `mapPartitions` gets it."""
+        return _Range(self._slice(split))
+
+    def _slice(self, split: int) -> range:
         size, count = len(self._numbers), self.num_partitions
-        numbers = self._numbers[split * size // count : (split + 1) * size // count]
+        return self._numbers[split * size // count : (split + 1) * size // count]
+
+    def compute(self, split: int, task: Task) -> Chunked:
+        numbers = self._slice(split)
         if len(numbers) <= SMALL_RECORDS:
             return Chunked((numbers,) if numbers else (), small=True)
         pieces = (numbers[start : start + _RANGE_PIECE] for start in range(0, len(numbers), _RANGE_PIECE))
@@ -57,6 +91,7 @@ def _encode(records: Sequence[Any], start: int, end: int) -> list[bytes]:
     frames = []
     while start < end:
         stop = min(end, start + max(1, min(MOST_RECORDS, MOST_BYTES // weigh(records[start]))))
-        frames.append(codec.dumps(records[start:stop]))
+        frame = codec.dumps(records[start:stop])
+        frames += [frame] if len(frame) <= 2 * MOST_BYTES else map(codec.dumps, cut_by_bytes(records[start:stop]))
         start = stop
     return frames

@@ -16,6 +16,7 @@ from emberline.lineage.task import Task
 from emberline.records import codec
 from emberline.records.chunks import SMALL_BYTES, Chunk, Chunked
 from emberline.scheduler.graph import Determinism, NarrowDependency, RddNode
+from emberline.shuffle.spilled_groups import attach_groups, detach_groups
 
 _DRIVER_ONLY = ("node", "parents", "keep_alive")
 
@@ -52,10 +53,11 @@ class Dataset:
         chunks = task.blocks.get_or_compute(
             f"rdd_{self.id}_{split}",
             self.level,
-            lambda: self._uncached(split, task).chunks(),
+            lambda: detach_groups(self._uncached(split, task).chunks(), task.spills),
             task.info.id,
             task.metrics,
         )
+        chunks = attach_groups(chunks, task.spills)
         return Flow(Chunked(chunks, 0 < task.metrics.block_reads[-1].bytes <= SMALL_BYTES), split, task)
 
     def upstream(self) -> Sequence[Dataset]:

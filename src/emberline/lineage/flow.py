@@ -14,7 +14,7 @@ from msgspec import Struct
 from emberline.config.execution import INLINE
 from emberline.fusion import run
 from emberline.fusion.sinks import Sink
-from emberline.fusion.steps import MapPartition, Step
+from emberline.fusion.steps import FirstTwo, MapPartition, Pair, Step
 from emberline.lineage.task import Task
 from emberline.records.chunks import Chunk, Chunked
 
@@ -67,8 +67,17 @@ class Flow:
             return filter(len, self.source.chunks)
         return run.chunks(self.steps, self.source, self._options())
 
-    def eagerly(self) -> Iterable[Any]:
-        """The records, for a consumer that will take them all."""
+    def pairs(self, *, exact: bool) -> Flow:
+        """Each record is taken apart before the next is made, because a generator may go on to change it."""
+        return self if self.is_made else self.then([Pair() if exact else FirstTwo()])
+
+    @property
+    def is_made(self) -> bool:
+        """Whether reading ahead runs none of the user's steps."""
+        return not self.steps and isinstance(self.source, Chunked)
+
+    def eagerly(self) -> Iterator[Iterable[Any]]:
+        """The records in stretches, for a consumer that will take them all."""
         return run.eager(self.steps, self.source, self._options())
 
     def drain(self, sink: Sink, pause: Callable[[], None] | None = None) -> None:

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from emberline.events.values import CallSite
+from emberline.fusion.steps import MapPartition
 from emberline.lineage.closures import capture
+from emberline.lineage.collections import RangeDataset
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.flow import AnyStep, Flow
 from emberline.lineage.stateless import is_stateless
@@ -28,7 +30,15 @@ class Pipeline(Dataset):
 
     def compute(self, split: int, task: Task) -> Flow:
         steps = self._shared or self._unpickle(task)
-        return self.parents[0].flow(split, task).then(steps)
+        parent = self.parents[0]
+        flow = parent.flow(split, task)
+        if steps and type(steps[0]) is MapPartition:
+            # Only within a pipeline does one such step get what the last returned. PySpark's range is such a step.
+            if isinstance(parent, RangeDataset) and parent.level is None:
+                flow = flow.then([MapPartition(parent.as_argument)])
+            elif flow.steps:
+                flow = flow.then([MapPartition(lambda _, records: iter(records))])
+        return flow.then(steps)
 
     def _unpickle(self, task: Task) -> Sequence[AnyStep]:
         started = perf_counter()

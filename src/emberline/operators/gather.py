@@ -19,44 +19,14 @@ from emberline.operators.buckets import Buckets
 from emberline.operators.columns import part_of
 from emberline.operators.tables import GroupTable, Table
 from emberline.records.chunks import Chunked
-from emberline.records.groups import ResultIterable
-from emberline.shuffle.spill import Extent, Gauge, SpillSpace
+from emberline.shuffle.spill import Extent, Gauge
+from emberline.shuffle.spilled_groups import SpilledGroup
 
 _PARTS = 32
 _MOST_LEVELS = 4  # by then a part is a millionth of the whole, unless its keys all have one hash
 _HEAVY_SHARE = 8
 
-_Overflow = dict[Any, "SpilledGroup"]
-
-
-class SpilledGroup:
-    """The values of a key that are too many for memory. Each iteration reads them from disk."""
-
-    def __init__(self, spills: SpillSpace) -> None:
-        self._spills = spills
-        self._extents: list[Extent] = []
-        self._length = 0
-
-    def take(self, values: list[Any], piece_length: int) -> None:
-        """Moves `values` to the end of the group."""
-        for start in range(0, len(values), piece_length):
-            self._extents.append(self._spills.write(values[start : start + piece_length]))
-        self._length += len(values)
-        values.clear()
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[Any]:
-        for extent in self._extents:
-            yield from self._spills.read(extent)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ResultIterable, (), None, iter(self)
-
-    @property
-    def data(self) -> list[Any]:
-        return list(self)
+_Overflow = dict[Any, SpilledGroup]
 
 
 def gather(flows: Sequence[Flow], tables: Sequence[Table]) -> Iterator[tuple[Sequence[Table], int]]:
@@ -119,7 +89,7 @@ class _Level:
         self._gauge.emptied(spilled=True)
 
     def _deal(self, table: Table, parts: list[list[Extent]]) -> None:
-        buckets = Buckets(lambda part, chunk: parts[part].append(self._spills.write(chunk)))
+        buckets = Buckets(lambda part, chunk: parts[part].extend(self._spills.write(chunk)))
         for piece in table.pieces(self._gauge.piece_share(), _PARTS * MOST_RECORDS):
             # Salted, because these keys already agree in the hash that brought them here.
             salted = zip(repeat(self._depth), table.keys_of(piece))

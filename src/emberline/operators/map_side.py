@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
-from emberline.fusion.steps import Function
+from emberline.fusion.steps import Function, KeyBy
 from emberline.lineage.flow import Flow, just
 from emberline.operators.buckets import Buckets
 from emberline.operators.columns import explain_unhashable, keys_and_values, packed_keys
@@ -15,6 +17,7 @@ from emberline.records import codec
 from emberline.records.arrays import numpy_pays
 from emberline.records.chunks import SMALL_RECORDS, Chunk, Chunked, Grouped, Rows
 from emberline.records.shapes import as_rows, packed_fields
+from emberline.records.sizes import cut_by_bytes
 from emberline.shuffle.hashing import portable_hash
 from emberline.shuffle.placing import reducers_of
 from emberline.shuffle.spill import Gauge
@@ -36,8 +39,13 @@ class Destination(NamedTuple):
 
 def write_pairs(destination: Destination, flow: Flow) -> Chunked:
     with _Output(destination, flow) as output:
-        for chunk in flow.chunks():
-            output.add_pairs(chunk, exact=True)
+        flow = flow.pairs(exact=True)
+        if destination.partition_function is portable_hash or flow.is_made:
+            for chunk in flow.chunks():
+                output.add_pairs(chunk, exact=True)
+        else:  # the function may read state that the steps change, so it is one more step
+            for chunk in flow.then([KeyBy(partial(_reducer_of, destination))]).chunks():
+                output.add(*keys_and_values(chunk, exact=True))
         return output.commit()
 
 
@@ -76,6 +84,7 @@ def write_combined(destination: Destination, flow: Flow, *, create: Function | N
 
 def write_groups(destination: Destination, flow: Flow, *, exact: bool) -> Chunked:
     with _Output(destination, flow) as output:
+        flow = flow.pairs(exact=exact)
         _gather_where_it_pays(flow, output, GroupTable(exact), 0.25, lambda chunk: output.add_pairs(chunk, exact=exact))
         return output.commit()
 
@@ -158,7 +167,8 @@ class _Output:
 
     def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False, ungroup: bool = False) -> None:
         """Writes the table's contents, and empties it. Reducers take in pairs faster than very short groups."""
-        for piece in table.pieces(gauge.piece_share(), self._most_records):
+        pieces = table.pieces(gauge.piece_share(), self._most_records)
+        for piece in chain.from_iterable(map(cut_by_bytes, pieces)) if spilled else pieces:
             if isinstance(table, UniqueTable):
                 self.add_keys(piece)
             else:
@@ -191,6 +201,10 @@ def _in_columns(keys: Chunk) -> Chunk:
     """Done once, for both the hash and the encoding."""
     keys = as_rows(keys)
     return packed_keys(keys) or keys
+
+
+def _reducer_of(destination: Destination, pair: tuple[Any, Any]) -> int:
+    return _as_number(destination.partition_function(pair[0]), pair[0]) % destination.num_reducers
 
 
 def _as_number(result: Any, key: Any) -> int:

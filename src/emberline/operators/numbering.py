@@ -13,7 +13,7 @@ from emberline.records.chunks import Chunk, Chunked, Rows
 def number(starts: Sequence[int], stride: int, flow: Flow) -> Chunked | Iterator[tuple[Any, int]]:
     """Partition i's records get `starts[i]`, `starts[i] + stride`, and so on."""
     start = starts[flow.partition]
-    if flow.steps or not isinstance(flow.source, Chunked):  # reading by chunks would run users' functions early
+    if not flow.is_made:  # reading by chunks would run users' functions early
         return zip(flow, count(start, stride))
     return Chunked(_numbered(flow.chunks(), start, stride), flow.small)
 

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 
 from emberline.errors import PySparkRuntimeError
+from emberline.fusion.steps import Map
 from emberline.lineage.flow import Flow
 
 _BLOCK = 1 << 16
@@ -30,8 +31,8 @@ def pipe(command: str, env: Mapping[str, str], check: bool, flow: Flow) -> Itera
 
 
 def _input_blocks(flow: Flow) -> Iterator[bytes]:
-    for chunk in flow.chunks():
-        yield "".join([str(record).rstrip("\n") + "\n" for record in chunk]).encode()
+    for chunk in flow.then([Map(str)]).chunks():  # as each record arrives: a generator may go on to change it
+        yield "".join([line.rstrip("\n") + "\n" for line in chunk]).encode()
 
 
 def _exchange(process: subprocess.Popen[bytes], blocks: Iterator[bytes]) -> Iterator[bytes]:

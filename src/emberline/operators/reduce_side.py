@@ -49,7 +49,7 @@ class CoGrouped(Dataset):
         self.node.determinism = max(self.node.determinism, Determinism.UNORDERED)
 
     def compute(self, split: int, task: Task) -> Flow:
-        flows = [parent.flow(split, task) for parent in self.parents]
+        flows = [parent.flow(split, task).pairs(exact=False) for parent in self.parents]
         pieces = Chunked(self._pieces(flows), all(flow.small for flow in flows))
         return Flow(pieces, split, task, () if self._kind == "cogroup" else (CrossValues(),))
 
@@ -73,7 +73,7 @@ def _distinct(flow: Flow) -> Iterator[Chunk]:
 
 
 def _group(flow: Flow) -> Iterator[Chunk]:
-    held = Held(flow)
+    held = Held(flow.pairs(exact=False))
     if held.pairs and (numbers := held.ordinals()) is not None:
         from emberline.operators import numeric
 

@@ -6,8 +6,10 @@ import heapq
 import math
 from collections.abc import Iterable
 
+from emberline.fusion.steps import Map
 from emberline.lineage.flow import Flow, just
 from emberline.records.chunks import Chunked
+from emberline.shuffle.hashing import portable_hash
 from emberline.shuffle.placing import hashes_of
 
 _MASK = (1 << 64) - 1
@@ -21,8 +23,8 @@ def sketch_size(relative_error: float) -> int:
 def smallest_hashes(size: int, flow: Flow) -> Chunked:
     kept: set[int] = set()
     ceiling = _MASK
-    for chunk in flow.chunks():
-        kept.update([mixed for value in set(hashes_of(chunk)) if (mixed := _mix(value)) <= ceiling])
+    for chunk in map(hashes_of, flow.chunks()) if flow.is_made else flow.then([Map(portable_hash)]).chunks():
+        kept.update([mixed for value in set(chunk) if (mixed := _mix(value)) <= ceiling])
         if len(kept) > 2 * size:
             kept = set(heapq.nsmallest(size, kept))
             ceiling = max(kept)

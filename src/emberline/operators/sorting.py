@@ -5,24 +5,26 @@ from __future__ import annotations
 import heapq
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, repeat
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
 from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.flow import Flow, just
+from emberline.lineage.task import Task
 from emberline.operators.columns import keys_and_values, packed_keys, part_of
 from emberline.operators.draws import draws_below, seeded_generator
 from emberline.operators.holding import Held
 from emberline.records.chunks import Chunk, Chunked, Rows, picker
 from emberline.records.shapes import is_totally_ordered
-from emberline.shuffle.spill import Extent, SpillSpace
+from emberline.shuffle.spill import Extent
 
 KeyFunction = Callable[[Any], Any] | None
 
 _SAMPLES_PER_PARTITION = 20
 _SAMPLE_SEED = 1  # PySpark's, so that the partitions have the same bounds
 _MOST_RUNS = 64
+_LEAST_PIECE_BYTES = 16 << 10
 _Run = list[Extent]
 
 
@@ -110,21 +112,22 @@ def _sorted(key: KeyFunction, ascending: bool, flow: Flow) -> Iterator[Chunk]:
             held.release()
             return
         flow = held.flow()
-    yield from _Sorter(key, ascending, flow.task.spills).sort(flow)
+    yield from _Sorter(key, ascending, flow.task).sort(flow)
 
 
 class _Sorter:
     """Sorts what fits, spills that as a run, and merges the runs at the end."""
 
-    def __init__(self, key: KeyFunction, ascending: bool, spills: SpillSpace) -> None:
+    def __init__(self, key: KeyFunction, ascending: bool, task: Task) -> None:
         self._key = key
         self._reverse = not ascending
-        self._spills = spills
-        self._gauge = spills.gauge()
+        self._task = task
+        self._spills = task.spills
+        self._gauge = task.spills.gauge()
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._runs: list[_Run] = []
-        self._run_piece = MOST_RECORDS
+        self._piece_bytes = 0
 
     def sort(self, flow: Flow) -> Iterator[Chunk]:
         for chunk in flow.chunks():
@@ -141,7 +144,7 @@ class _Sorter:
         runs = self._runs
         while len(runs) > _MOST_RUNS:
             groups = [runs[start : start + _MOST_RUNS] for start in range(0, len(runs), _MOST_RUNS)]
-            runs = [[self._spills.write(piece) for piece in self._merge(group)] for group in groups]
+            runs = [self._write(self._merge(group)) for group in groups]
         yield from self._merge(runs)
 
     def _in_order(self, piece_length: int) -> Iterator[Chunk]:
@@ -154,9 +157,9 @@ class _Sorter:
 
     def _spill(self) -> None:
         if self._keys:
-            if not self._runs:  # a merge holds a piece of each run, and they should add up to no more than one run
-                self._run_piece = min(MOST_RECORDS, -(-len(self._keys) // _MOST_RUNS))
-            self._runs.append([self._spills.write(piece) for piece in self._in_order(self._run_piece)])
+            # A merge holds a piece of each run, and they should add up to no more than one run.
+            self._piece_bytes = self._piece_bytes or max(self._gauge.used // _MOST_RUNS, _LEAST_PIECE_BYTES)
+            self._runs.append(self._write(self._in_order(min(MOST_RECORDS, -(-len(self._keys) // _MOST_RUNS)))))
             self._gauge.emptied(spilled=True)
 
     def _merge(self, runs: list[_Run]) -> Iterator[Chunk]:
@@ -166,8 +169,10 @@ class _Sorter:
             key=itemgetter(0) if key is None else lambda pair: key(pair[0]),
             reverse=self._reverse,
         )
-        while piece := list(islice(merged, self._run_piece)):
-            yield piece
+        return Flow(merged, 0, self._task).chunks()
+
+    def _write(self, pieces: Iterator[Chunk]) -> _Run:
+        return [extent for piece in pieces for extent in self._spills.write(piece, self._piece_bytes)]
 
     def _reread(self, run: _Run) -> Iterator[Any]:
         for extent in run:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -24,8 +25,7 @@ def count(flow: Flow) -> Chunked:
 
 
 def total(flow: Flow) -> Chunked:
-    records = flow.eagerly()
-    return just(sum(chain.from_iterable(_with_subtotals(records.chunks)) if type(records) is Chunked else records))
+    return just(sum(chain.from_iterable(_with_subtotals(flow.eagerly()))))
 
 
 def reduce(function: Function, flow: Flow) -> Chunked:
@@ -42,17 +42,19 @@ def fold(zero: Any, function: Function, flow: Flow) -> Chunked:
 
 def extreme(choose: Callable[..., Any], key: Function | None, flow: Flow) -> Chunked:
     """The partition's `min` or `max`, if it has records."""
+    if key is not None:  # PySpark asks for both keys at each comparison, which a key with state can tell
+        return reduce(partial(choose, key=key), flow)
     nothing = object()
-    best = choose(flow.eagerly(), key=key, default=nothing)
+    best = choose(_all(flow), default=nothing)
     return just() if best is nothing else just(best)
 
 
 def best(num: int, key: Function | None, largest: bool, flow: Flow) -> Chunked:
-    return just(*(heapq.nlargest if largest else heapq.nsmallest)(num, flow.eagerly(), key=key))
+    return just(*(heapq.nlargest if largest else heapq.nsmallest)(num, _all(flow) if key is None else flow, key=key))
 
 
 def tally(flow: Flow) -> Chunked:
-    return just(dict(Counter(flow.eagerly())))
+    return just(dict(Counter(_all(flow))))
 
 
 def reduce_by_key(function: Function, flow: Flow) -> Chunked:
@@ -86,11 +88,15 @@ def write_checkpoint(folder: str, flow: Flow) -> Chunked:
     return just()
 
 
-def _with_subtotals(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def _all(flow: Flow) -> Iterator[Any]:
+    return chain.from_iterable(flow.eagerly())
+
+
+def _with_subtotals(chunks: Iterable[Any]) -> Iterator[Chunk]:
     """Packed integers are replaced by their sum, until something else is met, which might not add up exactly."""
     exact = True
     for chunk in chunks:
-        exact = exact and type(chunk[0]) is int and packed_fields(chunk) == [True]
+        exact = exact and packed_fields(chunk) == [True] and type(chunk[0]) is int
         if exact and numpy_pays(len(chunk)):
             from emberline.records.packed import subtotals
 

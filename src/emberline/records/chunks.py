@@ -32,7 +32,7 @@ class Rows(Sequence[tuple[Any, ...]]):
     def __getitem__(self, index: slice) -> Rows: ...
     def __getitem__(self, index: int | slice) -> tuple[Any, ...] | Rows:
         picked = [column[index] for column in self.columns]
-        return Rows(*picked) if isinstance(index, slice) else tuple(picked)
+        return type(self)(*picked) if isinstance(index, slice) else tuple(picked)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.columns

@@ -11,7 +11,8 @@ from __future__ import annotations
 
 import pickle
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate, chain, pairwise, repeat, starmap
 from typing import Any
 
@@ -32,8 +33,14 @@ class UnpicklableRecordError(TaskAbortError, pickle.PicklingError):
 def dumps(chunk: Chunk) -> bytes:
     if len(chunk) < _WORTH_PACKING and _is_plain(chunk):
         return pickle.dumps(chunk, pickle.HIGHEST_PROTOCOL)
-    try:
+    with explaining_failure():
         return pickling.dumps(_pack(chunk, 0))
+
+
+@contextmanager
+def explaining_failure() -> Iterator[None]:
+    try:
+        yield
     except (pickle.PicklingError, TypeError) as error:
         raise UnpicklableRecordError(
             f"A record cannot be pickled: {error}. Records travel between processes, so turn generators and views "

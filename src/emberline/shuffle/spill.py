@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from emberline.config.execution import SPILL_LIMIT
 from emberline.errors import DamagedDataError, EmberlineError
 from emberline.records import codec
+from emberline.records.sizes import MOST_BYTES, cut_by_bytes
 
 if TYPE_CHECKING:
     from emberline.config.setting import Settings
@@ -40,6 +41,8 @@ class Extent(NamedTuple):
 
 class SpillSpace:
     def __init__(self, folder: str, settings: Settings, memory: MemoryPool, metrics: TaskMetrics) -> None:
+        self.has_groups = False
+        """Whether a `SpilledGroup` lives here."""
         self._folder = folder
         self._settings = settings
         self._memory = memory
@@ -55,8 +58,10 @@ class SpillSpace:
         self._gauges.append(gauge)
         return gauge
 
-    def write(self, chunk: Chunk) -> Extent:
-        data = codec.dumps(chunk)
+    def write(self, chunk: Chunk, most_bytes: int = MOST_BYTES) -> list[Extent]:
+        return [self.write_encoded(codec.dumps(part)) for part in cut_by_bytes(chunk, most_bytes)]
+
+    def write_encoded(self, data: bytes) -> Extent:
         extent = Extent(self._end, len(data), zlib.crc32(data))
         try:
             file, rest = self._open(), memoryview(data)
@@ -75,10 +80,13 @@ class SpillSpace:
         return extent
 
     def read(self, extent: Extent) -> Chunk:
+        return codec.loads(self.read_encoded(extent))
+
+    def read_encoded(self, extent: Extent) -> bytes:
         data = os.pread(self._open(), extent.length, extent.offset)
         if zlib.crc32(data) != extent.checksum:
             raise DamagedDataError(f"A spill in {self._folder} fails its checksum. Check that disk.")
-        return codec.loads(data)
+        return data
 
     def close(self) -> None:
         for gauge in self._gauges:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from emberline.fusion.inline.bodies import SourceText, look_up, template_of
-from emberline.fusion.steps import CrossValues, Filter, Item, KeyBy, Map, MapValues, Step
+from emberline.fusion.steps import CrossValues, Filter, FirstTwo, Item, KeyBy, Map, MapValues, Pair, Step
 from emberline.fusion.vector import numbers
 from emberline.fusion.vector.numbers import Numbers
 from emberline.fusion.vector.objects import Builder, holes
@@ -109,6 +109,8 @@ class Evaluator:
                 return Parts((self.call(function, record), record))
             case Item(index):
                 return _item(record, index)
+            case Pair() | FirstTwo() if isinstance(record, Parts) and len(record.parts) == 2:
+                return Parts(record.parts)
             case CrossValues():
                 match record:
                     case Parts([key, Parts([left]), Parts([right])]):  # one match in each row
