@@ -186,7 +186,7 @@ def test_large_records_come_a_few_at_a_time(options, clock, make):
 def test_large_records_after_many_small_ones_end_the_chunk(options, clock):
     def make(number):
         clock[0] += 0.001 * (10_000 <= number < 10_100)  # filling memory takes time
-        return number
+        return number + 0
 
     made = list(chunks([KeyBy(make)], Chunked([range(12_000)]), options))
     assert [pair for chunk in made for pair in chunk] == [(number, number) for number in range(12_000)]
