@@ -11,7 +11,7 @@ from emberline.events.values import Locality
 from emberline.insight import load
 from emberline.insight.doctor import diagnose
 from emberline.insight.doctor.html import to_html
-from emberline.insight.store import StatusStore
+from emberline.insight.status.store import StatusStore
 from tests.doctor.logs import SAMPLES, TRUTH, recorded, run, sample
 
 RECORDED = {

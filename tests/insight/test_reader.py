@@ -11,7 +11,8 @@ import pytest
 import zstandard
 
 from emberline.events import codecs
-from emberline.insight import LogError, load, reader
+from emberline.insight import LogError, load
+from emberline.insight.logs import reader
 from tests.ui.scripts import SAMPLE_LOGS, SAMPLES
 
 PLAIN = SAMPLES / "app-20261225085223-0000"

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from emberline.events import types, values
-from emberline.insight.records import Tally
-from emberline.insight.retention import forget_old
-from emberline.insight.store import BadLineError, StatusStore
+from emberline.insight.records import TaskCounts
+from emberline.insight.status.pruning import forget_old
+from emberline.insight.status.store import BadLineError, StatusStore
 from tests.ui.scripts import SAMPLES, Script
 
 
@@ -39,7 +39,7 @@ def test_a_job_that_joins_a_running_stage_shares_its_progress():
     second = script.launch(shared, 1)
     script.add(types.JobStart, 1, (shared, script.stage(1, parents=(0,))), {})
     script.finish(second)
-    assert [job.tally for job in script.app().jobs.values()] == [Tally(succeeded=2)] * 2
+    assert [job.tally for job in script.app().jobs.values()] == [TaskCounts(succeeded=2)] * 2
 
 
 def test_a_resubmitted_task_stays_a_success_and_counts_as_a_failure_too():
@@ -51,7 +51,7 @@ def test_a_resubmitted_task_stays_a_success_and_counts_as_a_failure_too():
     script.finish(task, values.Resubmitted())
     app = script.app()
     assert (app.tasks[0].status, app.tasks[0].resubmitted) == ("SUCCESS", True)
-    assert app.stages[0, 0].tally == Tally(succeeded=1, failed=1)
+    assert app.stages[0, 0].tally == TaskCounts(succeeded=1, failed=1)
     assert app.stages[0, 0].totals.result_bytes == 100
 
 

@@ -10,7 +10,7 @@ from emberline.cli.whatif import command
 from emberline.events.types import ApplicationStart
 from emberline.events.values import BlockRead, CallSite
 from emberline.insight import load
-from emberline.insight.store import StatusStore
+from emberline.insight.status.store import StatusStore
 from emberline.insight.whatif import WhatIf
 from emberline.scheduler import inputs
 from tests.scheduler.rig import MEMORY, Rig, narrow, shuffled, source

@@ -6,7 +6,7 @@ import msgspec
 
 from emberline.events import types, values
 from emberline.events.spark_json import to_spark
-from emberline.insight.store import StatusStore
+from emberline.insight.status.store import StatusStore
 
 SAMPLES = Path(__file__).parents[1] / "data" / "eventlogs"
 SAMPLE_LOGS = sorted(path for path in SAMPLES.iterdir() if path.name != "truth.json")

@@ -9,8 +9,9 @@ import httpx
 from emberline.config.setting import Settings
 from emberline.events.bus import EventBus
 from emberline.ui.address import listen, url_of
+from emberline.ui.controls import Controls
 from emberline.ui.history import HistoryCatalog
-from emberline.ui.live import Controls, start_ui
+from emberline.ui.live import start_ui
 from emberline.ui.server import build_app, build_server
 
 

@@ -1,6 +1,6 @@
 """What is known about one application: the records that the UI, the doctor, traces and what-if all read.
 
-`emberline.insight.store` is the only writer. Times are seconds since the epoch, durations seconds and sizes bytes.
+`emberline.insight.status.store` is the only writer. Times are seconds since the epoch, durations seconds and sizes bytes.
 Records refer upwards by id, never by object, so they form no cycles. A field marked "Emberline only" keeps its
 default in a log of real Spark.
 """
@@ -48,7 +48,7 @@ class Metrics(TaskMetrics, gc=False):
 NO_METRICS = Metrics()
 
 
-class Tally(Struct):
+class TaskCounts(Struct):
     """Tasks by outcome. A finished task whose output was lost counts again, as a failure."""
 
     active: int = 0
@@ -130,7 +130,7 @@ class Stage(Struct):
     tasks: list[Task] = []  # in launch order
     done_indices: set[int] = set()
     forgotten_tasks: int = 0  # successes that a live UI dropped unseen, so they are only in `tally`
-    tally: Tally = field(default_factory=Tally)
+    tally: TaskCounts = field(default_factory=TaskCounts)
     totals: Metrics = field(default_factory=Metrics)
 
     @property
@@ -156,7 +156,7 @@ class Job(Struct):
     ran_stages: list[StageKey] = []  # the attempts that were running while this job needed them
     skipped_stage_ids: tuple[int, ...] = ()  # known once the job has ended
     skipped_tasks: int = 0
-    tally: Tally = field(default_factory=Tally)
+    tally: TaskCounts = field(default_factory=TaskCounts)
 
     @property
     def pool(self) -> str:
@@ -234,11 +234,11 @@ class Executor(Struct):
     memory_bytes: int = 0
     disk_bytes: int = 0
     rdd_blocks: int = 0
-    rest_memory_bytes: int = 0  # `memory_bytes` as Spark's REST API counts it; see `block_ledger`
+    rest_memory_bytes: int = 0  # `memory_bytes` as Spark's REST API counts it; see `status.blocks`
     rest_memory_at_last_cache_change: int = 0
     task_s: float = 0.0
     log_urls: dict[str, str] = {}
-    tally: Tally = field(default_factory=Tally)
+    tally: TaskCounts = field(default_factory=TaskCounts)
     totals: Metrics = field(default_factory=Metrics)
 
 

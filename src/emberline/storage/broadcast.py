@@ -172,7 +172,7 @@ class _Pieces:
         """Lets go of each piece as it is passed on."""
         fetched = {index: self._get(index) for index in self._order if not self._is_held(self._name(index))}
         for index in range(len(self._order)):
-            yield fetched.pop(index, None) or self._get(index)
+            yield fetched.pop(index, b"") or self._get(index)
 
     def copied(self) -> memoryview:
         memory = memoryview(bytearray(self._stream.size))

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 
 from emberline.insight.records import Application
-from emberline.ui.live import Controls
+from emberline.ui.controls import Controls
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from datetime import datetime
 from typing import Any
 
 from emberline.events.redaction import redact_urls
-from emberline.insight.log_source import LogError, may_be_log, open_file_system
-from emberline.insight.reader import load, load_outline
+from emberline.insight.logs.reader import load, load_outline
+from emberline.insight.logs.source import LogError, may_be_log, open_file_system
 from emberline.ui.catalog import Listing, Run, UnknownRunError
 
 _OPEN_LOGS = 3  # kept in memory

@@ -11,29 +11,17 @@ import logging
 import selectors
 import socket
 import threading
-from typing import Protocol
 
 from emberline.config import ui as config
 from emberline.config.setting import Settings
 from emberline.events.bus import EventBus
 from emberline.ui.address import listen, url_of
 from emberline.ui.buffer import EventBuffer
+from emberline.ui.controls import Controls
 
 log = logging.getLogger("emberline.ui")
 
 _STOP_WAIT_S = 5.0
-
-
-class Controls(Protocol):
-    """What the pages may ask of the running application. Any thread may call these, and they may block."""
-
-    def cancel_job(self, job_id: int, /) -> None: ...
-
-    def cancel_stage(self, stage_id: int, /) -> None: ...
-
-    def thread_dump(self, executor_id: str, /) -> str: ...
-
-    def pending_reason(self, stage_id: int, partition: int, /) -> str | None: ...
 
 
 class LiveUi:

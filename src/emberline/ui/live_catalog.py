@@ -13,11 +13,11 @@ from emberline.config.setting import Settings
 from emberline.events.redaction import redact_urls
 from emberline.events.retention import Retention
 from emberline.insight.records import Rdd
-from emberline.insight.retention import forget_old
-from emberline.insight.store import BadLineError, StatusStore
+from emberline.insight.status.pruning import forget_old
+from emberline.insight.status.store import BadLineError, StatusStore
 from emberline.ui.buffer import EventBuffer
 from emberline.ui.catalog import Listing, Run
-from emberline.ui.live import Controls
+from emberline.ui.controls import Controls
 
 log = logging.getLogger("emberline.ui")
 

@@ -18,12 +18,12 @@ from starlette.types import ASGIApp
 
 from emberline.config import ui as config
 from emberline.config.setting import Settings
-from emberline.insight.log_source import LogError
+from emberline.insight.logs.source import LogError
 from emberline.ui import pages, rest
 from emberline.ui.buffer import EventBuffer
 from emberline.ui.catalog import Catalog, UnknownRunError
+from emberline.ui.controls import Controls
 from emberline.ui.guard import Guard
-from emberline.ui.live import Controls
 from emberline.ui.live_catalog import LiveCatalog
 
 _CATCH_UP_S = 0.5

@@ -14,10 +14,10 @@ from functools import cached_property
 from typing import TypeVar
 
 from emberline.events.values import Locality
-from emberline.insight.cache_reads import NETWORK_BYTES_PER_S, CacheRead, cache_reads
+from emberline.insight.analysis.cache_reads import NETWORK_BYTES_PER_S, CacheRead, cache_reads
+from emberline.insight.analysis.slots import Slots, makespan
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Application, Stage, StageKey, Task
-from emberline.insight.slots import Slots, makespan
 from emberline.insight.wording import named, one_line
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from emberline.events.types import TraceStep
+from emberline.insight.analysis.slots import released
 from emberline.insight.records import Application, Job, Stage, Task
-from emberline.insight.slots import released
 from emberline.insight.trace.coarse import coarse_steps, process_of
 from emberline.insight.trace.model import Lane, Span, Step, Trace
 from emberline.insight.wording import counted, duration, no_such, one_line

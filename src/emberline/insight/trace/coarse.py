@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from emberline.events.types import TraceStep
-from emberline.insight.cache_reads import CacheRead, cache_reads
-from emberline.insight.errors_in_logs import failure_summary
+from emberline.insight.analysis.cache_reads import CacheRead, cache_reads
+from emberline.insight.analysis.failures import failure_summary
 from emberline.insight.records import Application, Job, Stage, Task
 from emberline.insight.why.explanation import describe_read
 from emberline.insight.wording import counted, duration, named, size

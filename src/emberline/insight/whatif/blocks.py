@@ -8,7 +8,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from emberline.events.values import Level
-from emberline.insight.cache_reads import CacheRead, cache_reads
+from emberline.insight.analysis.cache_reads import CacheRead, cache_reads
 from emberline.insight.records import Application
 
 _ASSUMED_BYTES_PER_S = {"remote": 100e6, "disk": 300e6}

@@ -15,8 +15,8 @@ from emberline.config.parsers import integer
 from emberline.config.setting import Settings
 from emberline.config.storage import MEMORY_FRACTION
 from emberline.errors import SettingError
+from emberline.insight.analysis.slots import Slots
 from emberline.insight.records import Application, Executor
-from emberline.insight.slots import Slots
 
 EXECUTORS_KEY = "spark.executor.instances"
 _MOST_EXECUTORS = 100_000

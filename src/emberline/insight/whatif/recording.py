@@ -13,8 +13,8 @@ from statistics import median
 from msgspec import Struct
 
 from emberline.events.values import Locality
+from emberline.insight.analysis.slots import released
 from emberline.insight.records import Application, Job, Task
-from emberline.insight.slots import released
 from emberline.insight.whatif.blocks import BlockCosts
 
 _SKEWED = 1.5  # a task with this many times the median's data is slow anywhere

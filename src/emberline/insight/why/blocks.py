@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from emberline.insight.cache_reads import cache_reads
+from emberline.insight.analysis.cache_reads import cache_reads
 from emberline.insight.records import Application, BlockEvent
 from emberline.insight.why.explanation import Explanation, describe_read
 from emberline.insight.wording import counted, duration, listed, named, size, times

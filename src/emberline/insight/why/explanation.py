@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from emberline.insight.cache_reads import CacheRead
+from emberline.insight.analysis.cache_reads import CacheRead
 from emberline.insight.wording import duration, one_line, size
 
 RECOMPUTED_BECAUSE = {

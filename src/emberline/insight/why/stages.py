@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from emberline.insight.cache_reads import cache_reads
+from emberline.insight.analysis.cache_reads import cache_reads
+from emberline.insight.analysis.slots import Slots
 from emberline.insight.records import Application, Stage
-from emberline.insight.slots import Slots
 from emberline.insight.why.explanation import RECOMPUTED_BECAUSE, Explanation
 from emberline.insight.wording import counted, duration, levels, listed, named, no_such
 

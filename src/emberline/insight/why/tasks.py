@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from emberline.events.values import Locality, Placement
-from emberline.insight.cache_reads import CacheRead, cache_reads
-from emberline.insight.errors_in_logs import failure_summary
+from emberline.insight.analysis.cache_reads import CacheRead, cache_reads
+from emberline.insight.analysis.failures import failure_summary
+from emberline.insight.analysis.slots import released, wait_settings
 from emberline.insight.records import Application, Task
-from emberline.insight.slots import released, wait_settings
 from emberline.insight.why.explanation import Explanation, describe_read
 from emberline.insight.wording import counted, duration, listed, named, no_such, size
 

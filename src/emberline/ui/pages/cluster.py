@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from starlette.requests import Request
 
+from emberline.insight.analysis.summaries import executor_order
 from emberline.insight.records import Stage
-from emberline.insight.summaries import executor_order
 from emberline.ui.catalog import Run
 from emberline.ui.pages.render import Context
 from emberline.ui.pages.stage_table import stage_table

@@ -12,8 +12,9 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from emberline.insight import summaries, wording
-from emberline.insight.errors_in_logs import failure_summary
+from emberline.insight import wording
+from emberline.insight.analysis import summaries
+from emberline.insight.analysis.failures import failure_summary
 
 Context = dict[str, Any]
 

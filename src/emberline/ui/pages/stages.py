@@ -12,8 +12,8 @@ from starlette.requests import Request
 
 from emberline.config.parsers import choice, integer
 from emberline.events.values import Locality
+from emberline.insight.analysis.summaries import ExecutorShare, executor_order, executor_shares, quantiles
 from emberline.insight.records import NO_METRICS, Metrics, Stage, Task
-from emberline.insight.summaries import ExecutorShare, executor_order, executor_shares, quantiles
 from emberline.insight.why import explain_stage, explain_task
 from emberline.ui.catalog import Run
 from emberline.ui.pages.jobs import quick_findings

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from starlette.requests import Request
 
+from emberline.insight.analysis.summaries import StoredRdd, executor_order, stored_rdds
 from emberline.insight.records import Application, Block, BlockEvent
-from emberline.insight.summaries import StoredRdd, executor_order, stored_rdds
 from emberline.insight.why import explain_block
 from emberline.ui.catalog import Run
 from emberline.ui.pages.render import Context

@@ -16,8 +16,8 @@ from starlette.requests import Request
 
 from emberline.config.parsers import number
 from emberline.events.values import Locality
+from emberline.insight.analysis.summaries import executor_order
 from emberline.insight.records import Job, Stage, Task
-from emberline.insight.summaries import executor_order
 from emberline.ui.catalog import Run
 from emberline.ui.query import parameter
 

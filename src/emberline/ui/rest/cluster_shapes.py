@@ -7,8 +7,8 @@ from collections import Counter
 from msgspec.structs import replace
 
 from emberline.events.values import Level
+from emberline.insight.analysis.summaries import StoredRdd, is_excluded, level_words
 from emberline.insight.records import Application, Block, Executor
-from emberline.insight.summaries import StoredRdd, is_excluded, level_words
 from emberline.ui.catalog import Listing
 from emberline.ui.rest.units import Json, date, known, ms
 

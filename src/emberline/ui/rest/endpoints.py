@@ -15,8 +15,8 @@ from starlette.routing import BaseRoute, Route
 
 from emberline.config.parsers import boolean, choice, integer, number
 from emberline.events.spark_json import SPARK_VERSION
+from emberline.insight.analysis.summaries import stored_rdds
 from emberline.insight.records import Application, Stage, Task
-from emberline.insight.summaries import stored_rdds
 from emberline.ui.catalog import Catalog, Listing, Run
 from emberline.ui.query import found_or_404, parameter, parameters
 from emberline.ui.rest import cluster_shapes, work_shapes

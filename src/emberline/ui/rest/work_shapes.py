@@ -8,8 +8,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from emberline.events.values import TaskKilled
+from emberline.insight.analysis.summaries import end_message, executor_shares, is_excluded, quantiles
 from emberline.insight.records import Application, Job, Metrics, Stage, Task
-from emberline.insight.summaries import end_message, executor_shares, is_excluded, quantiles
 from emberline.ui.rest.units import Json, date, known, ms, ns
 
 

@@ -6,10 +6,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
+from emberline.insight.analysis.slots import makespan
 from emberline.insight.doctor.case import Case, data_bytes, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Stage, Task
-from emberline.insight.slots import makespan
 from emberline.insight.wording import counted, duration, named, size
 
 _SKEWED_BYTES, _SKEWED_TIME = 2.0, 2.0  # times the median

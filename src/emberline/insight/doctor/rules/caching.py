@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from emberline.insight.cache_reads import CacheRead
+from emberline.insight.analysis.cache_reads import CacheRead
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.doctor.rules.locality import spread_the_cache

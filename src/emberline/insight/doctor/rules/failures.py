@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from emberline.events.values import ExceptionFailure, ExecutorLostFailure, FetchFailed
+from emberline.insight.analysis.failures import failure_summary, user_frame
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
-from emberline.insight.errors_in_logs import failure_summary, user_frame
 from emberline.insight.records import Executor, Job, Task
 from emberline.insight.wording import counted, duration, listed, named, one_line, times
 

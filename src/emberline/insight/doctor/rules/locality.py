@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from emberline.events.values import Locality
-from emberline.insight.cache_reads import CacheRead
+from emberline.insight.analysis.cache_reads import CacheRead
+from emberline.insight.analysis.slots import wait_settings
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Stage, Task
-from emberline.insight.slots import wait_settings
 from emberline.insight.wording import counted, duration, levels, listed, named, size
 
 _MISS_SHARE = 0.25  # of a stage's reads; a straggler or two that move at the end of a stage are healthy

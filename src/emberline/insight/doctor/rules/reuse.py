@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from emberline.insight.cache_reads import is_persisted_in
+from emberline.insight.analysis.cache_reads import is_persisted_in
 from emberline.insight.doctor.case import Case
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Rdd, Stage

@@ -157,7 +157,7 @@ def may_be_log(name: str) -> bool:
     return not (base.startswith((".", "appstatus_", "_SUCCESS")) or base.endswith(".crc") or "__MACOSX" in name)
 
 
-def unpack(file: IO[bytes]) -> Iterator[bytes]:
+def decompress(file: IO[bytes]) -> Iterator[bytes]:
     """A file's text as pieces of UTF-8. After the last good piece, EOFError or DamagedDataError says why it stops."""
     pieces: Iterator[bytes] = iter(lambda: file.read(_READ_BYTES), b"")
     try:

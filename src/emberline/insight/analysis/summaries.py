@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from emberline.events import values
 from emberline.events.values import Level
 from emberline.insight.records import Application, Block, BlockEvent, Metrics, Rdd, Stage, Task
-from emberline.insight.task_fields import add_metrics
+from emberline.insight.status.tasks import add_metrics
 
 
 def quantiles(values: Iterable[float], fractions: Sequence[float]) -> list[float]:

@@ -14,9 +14,9 @@ from contextlib import closing, suppress
 from emberline.config.parsers import size
 from emberline.errors import DamagedDataError
 from emberline.events.redaction import redact_urls
-from emberline.insight.log_source import LogError, LogSource, Part, unpack
+from emberline.insight.logs.source import LogError, LogSource, Part, decompress
 from emberline.insight.records import Application
-from emberline.insight.store import BadLineError, StatusStore, is_unread_event
+from emberline.insight.status.store import BadLineError, StatusStore, is_unread_event
 
 LIMIT_VARIABLE = "EMBERLINE_MAX_LOG_SIZE"
 MAX_UNPACKED_BYTES = 16 * 1024**3
@@ -55,8 +55,8 @@ class _Replay:
         self._source = source
         self._store = StatusStore()
         self._app = self._store.app
-        self._limit = _unpacked_limit(source.stored_bytes)
-        self._unpacked_bytes = self._good_lines = self._bad_lines = self._blank_lines = 0
+        self._limit = _decompressed_limit(source.stored_bytes)
+        self._decompressed_bytes = self._good_lines = self._bad_lines = self._blank_lines = 0
         self._first_fault = ""
         self._stop_reason = ""
 
@@ -106,11 +106,11 @@ class _Replay:
     def _pieces(self, part: Part) -> Iterator[bytes]:
         try:
             with part.open() as file:
-                for piece in unpack(file):
-                    if not self._unpacked_bytes:
+                for piece in decompress(file):
+                    if not self._decompressed_bytes:
                         self._check_start(piece)
-                    self._unpacked_bytes += len(piece)
-                    if self._unpacked_bytes > self._limit:
+                    self._decompressed_bytes += len(piece)
+                    if self._decompressed_bytes > self._limit:
                         raise LogError(
                             f"{self._source.shown} unpacks to more than {self._limit >> 20:,} MiB, the limit for "
                             f"a log of its size. If you trust it, set {LIMIT_VARIABLE} to a size such as 50g."
@@ -161,7 +161,7 @@ class _Replay:
         if not self._store.events_read:
             if self._stop_reason:
                 raise LogError(f"{self._source.shown} holds no whole event: {self._stop_reason}. Copy it again.")
-            if not self._unpacked_bytes:
+            if not self._decompressed_bytes:
                 raise LogError(f"{self._source.shown} is empty. If its application is running, try again shortly.")
             raise self._not_a_log("it holds none of Spark's events")
         if self._bad_lines > self._good_lines:
@@ -182,7 +182,7 @@ class _Replay:
         return app
 
 
-def _unpacked_limit(stored_bytes: int) -> int:
+def _decompressed_limit(stored_bytes: int) -> int:
     text = os.environ.get(LIMIT_VARIABLE)
     if not text:
         by_ratio = max(RATIO_FLOOR_BYTES, MAX_RATIO * stored_bytes)

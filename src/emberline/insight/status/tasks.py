@@ -7,9 +7,8 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from emberline.events import values
+from emberline.events import schema, values
 from emberline.events.redaction import redact_urls
-from emberline.insight import schema
 from emberline.insight.records import NO_METRICS, Metrics, Stage, Task
 
 _MESSAGE_CHARS = 8000  # a job that fails a million times repeats its stack trace as often

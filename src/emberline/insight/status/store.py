@@ -16,13 +16,13 @@ from typing import Any
 import msgspec
 
 from emberline.config.event_log import REDACTION_REGEX
-from emberline.events import types
+from emberline.events import schema, types
 from emberline.events.redaction import redact_properties, redact_settings, redact_urls
 from emberline.events.spark_json import FORMAT_VERSION, to_spark
 from emberline.events.values import Level, Resubmitted
-from emberline.insight import schema, task_fields
-from emberline.insight.block_ledger import BlockLedger
-from emberline.insight.records import Application, Executor, Job, Rdd, Stage, Tally, Task
+from emberline.insight.records import Application, Executor, Job, Rdd, Stage, Task, TaskCounts
+from emberline.insight.status import tasks
+from emberline.insight.status.blocks import BlockTracker
 
 _EVENT_NAME = re.compile(rb'\{"Event":"([\w.$]{1,200})"')
 _NAME_DECODER = msgspec.json.Decoder(schema.Named)
@@ -40,7 +40,7 @@ class StatusStore:
         self.app = Application()
         self.events_read = 0  # of the kinds that the store knows
         self._redaction_regex = redaction_regex
-        self._blocks = BlockLedger(self.app)
+        self._blocks = BlockTracker(self.app)
         self._running_jobs: dict[int, Job] = {}
 
     def feed_event(self, event: types.Event) -> None:
@@ -113,7 +113,7 @@ class StatusStore:
         time = self._time(line, line.timestamp)
         executor = self.app.executors.get(line.executor_id)
         if executor and executor.removed is None:
-            executor.removed, executor.removed_reason = time, task_fields.message(line.removed_reason)
+            executor.removed, executor.removed_reason = time, tasks.message(line.removed_reason)
             executor.lost_blocks = self._blocks.lose(executor, time)
             executor.lost_map_outputs = line.emberline.lost_map_outputs
 
@@ -173,7 +173,7 @@ class StatusStore:
         stage = self._stage(info.stage_id, info.stage_attempt_id)
         stage.name, stage.num_tasks = info.stage_name or stage.name, info.number_of_tasks
         stage.rdd_ids, stage.parent_ids = tuple(rdd.rdd_id for rdd in info.rdd_info), info.parent_ids
-        stage.details = task_fields.message(info.details)
+        stage.details = tasks.message(info.details)
         own_id = info.emberline.shuffle_id
         stage.shuffle_id = info.shuffle_dependency_id if own_id is None else own_id
         for rdd in info.rdd_info:
@@ -209,7 +209,7 @@ class StatusStore:
             return
         job.completed, job.status = time, "SUCCEEDED" if line.job_result.result == "JobSucceeded" else "FAILED"
         if job.status == "FAILED":
-            job.error = task_fields.message(line.job_result.exception.message)
+            job.error = tasks.message(line.job_result.exception.message)
         ran = {stage_id for stage_id, _ in job.ran_stages}
         job.skipped_stage_ids = tuple(sorted(set(job.stage_ids) - ran))
         for stage_id in job.skipped_stage_ids:
@@ -241,13 +241,13 @@ class StatusStore:
             stage.submitted = info.submission_time / 1e3
         stage.completed = time
         if info.failure_reason is not None:
-            stage.status, stage.failure = "FAILED", task_fields.message(info.failure_reason)
+            stage.status, stage.failure = "FAILED", tasks.message(info.failure_reason)
         else:
             stage.status = "SKIPPED" if stage.submitted is None else "COMPLETE"
 
     # Tasks
 
-    def _tallies(self, task: Task) -> list[Tally]:
+    def _tallies(self, task: Task) -> list[TaskCounts]:
         stage, jobs = self.app.stage_of(task), self.app.jobs
         of_jobs = [jobs[job_id].tally for job_id in stage.job_ids if job_id in jobs]
         return [stage.tally, self._executor(task.executor_id, task.host, task.launched).tally, *of_jobs]
@@ -262,7 +262,7 @@ class StatusStore:
         if attempt < 0:  # Spark 2 logs -1 for a task whose stage it has forgotten
             attempt = max((stage.attempt for stage in self.app.attempts(line.stage_id)), default=0)
         stage = self._stage(line.stage_id, attempt)
-        task = self.app.tasks[line.task_info.task_id] = task_fields.new_task(line, stage, launched)
+        task = self.app.tasks[line.task_info.task_id] = tasks.new_task(line, stage, launched)
         stage.tasks.append(task)
         if stage.first_launch is None or launched < stage.first_launch:
             stage.first_launch = launched
@@ -278,7 +278,7 @@ class StatusStore:
     def _task_end(self, line: schema.TaskEnd) -> None:
         info, extra = line.task_info, line.emberline
         time = self._time(line, info.finish_time)
-        reason = task_fields.end_reason(line.task_end_reason, info.executor_id)
+        reason = tasks.end_reason(line.task_end_reason, info.executor_id)
         task = self.app.tasks.get(info.task_id)
         if isinstance(reason, Resubmitted):
             if task:
@@ -291,7 +291,7 @@ class StatusStore:
             task.launched = extra.launched or task.launched
             task.finished, task.reason, task.is_map = time, reason, line.task_type == "ShuffleMapTask"
             task.getting_result = extra.getting_result or info.getting_result_time / 1e3 or None
-            task.metrics = task_fields.metrics(line.task_metrics, extra)
+            task.metrics = tasks.metrics(line.task_metrics, extra)
             self._count_finished(task)
 
     def _count_finished(self, task: Task) -> None:
@@ -305,7 +305,7 @@ class StatusStore:
         if status == "SUCCESS":
             stage.done_indices.add(task.index)
         executor.task_s += task.duration_s
-        task_fields.add_metrics(task.metrics, stage.totals, executor.totals)
+        tasks.add_metrics(task.metrics, stage.totals, executor.totals)
 
 
 _Handler = Callable[[StatusStore, Any], None]

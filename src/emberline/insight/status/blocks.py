@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import sys
 
-from emberline.insight import schema
+from emberline.events import schema
 from emberline.insight.records import Application, Block, BlockEvent, Executor
 
 
-class BlockLedger:
+class BlockTracker:
     def __init__(self, app: Application) -> None:
         self._app = app
         self._held_by_rdd: dict[int, dict[str, Block]] = {}

@@ -1,0 +1,1 @@
+"""Finds an event log and streams it into the status store."""

@@ -1,0 +1,1 @@
+"""The status store, which folds events into the records of `insight.records`."""
