@@ -3,6 +3,7 @@ import operator
 import sys
 import textwrap
 import warnings
+from functools import partial
 from types import FunctionType
 
 import pytest
@@ -44,6 +45,20 @@ INLINABLE = {
     "a missing global": "f = lambda x: x and nowhere",
     "a shadowed builtin": "def max(a, b): return 'mine'\nlist = type = len = 5\nf = lambda x: (max(x, 1), len)",
     "a helper hidden by a variable": "h = lambda x: 1\nf = lambda x: [h(x) for h in [str]] + [h(x)]",
+    "lazy": "f = lambda x: sum(k * k for k in range(x))",
+    "lazy over locals": "def f(x):\n y = x + 1\n return sum(x * k // y for k in range(y) if k != x)",
+    "lazy in lazy": "f = lambda x: sum(max(j * k + x for j in range(k)) for k in range(1, x))",
+    "lazy over a comprehension's variable": "f = lambda x: [[*g] for g in [(k + x for _ in 'a') for k in range(x)]]",
+    "lazy in a helper": "h = lambda n: sum(n for _ in 'ab')\nf = lambda x: [*(h(k) + h(x) for k in range(x))]",
+    "partial": "f = partial(lambda a, x, b, c=4: (a, x, b, c), 1, b=[2])",
+    "partial that assigns": "def g(a, x):\n a += x\n return a\nf = partial(g, 1)",
+    "partial as a helper": "h = partial(lambda a, b: a - b, 3)\nf = lambda x: h(x) + h(1)",
+    "a helper called in two ways": "h = lambda a, b=5: a - b\nf = lambda x: (h(x), h(x, 1), h(x, b=2))",
+    "bound method": "class C:\n __k = 2\n def m(self, x): return self.__k * x, __class__\nf = C().m",
+    "class method": "class C:\n @classmethod\n def m(cls, x): return cls, x\nf = C.m",
+    "callable object": "class C:\n def __call__(self, x): return sum(x for _ in [self])\nf = C()",
+    "attrgetter": "import operator\nf = operator.attrgetter('real', 'imag.real')",
+    "methodcaller": "import operator\nf = operator.methodcaller('to_bytes', 2, byteorder='big')",
     "mangled name": "class C:\n __k = 2\n f = lambda x: C.__k * x\nf = C.f",
 }
 NOT_INLINABLE = {
@@ -52,7 +67,12 @@ NOT_INLINABLE = {
     "unset by except": "def f(x):\n e = 1\n try: 1 / x\n except Exception as e: pass\n return e",
     "unset by del": "def f(x):\n y = x\n if x: del y\n return y",
     "closure over a local": "def f(x):\n return (lambda: x)()",
-    "lazy over a local": "def f(x):\n y = (x for _ in range(2))\n return list(y)",
+    "lazy over a changing local": "def f(x):\n y = (x for _ in range(2))\n x += 1\n return list(y)",
+    "lazy in a loop": "def f(x):\n y = ()\n for k in 1, 2: y = y or (k for _ in 'a')\n return [*y]",
+    "lazy over a later local": "def f(x):\n y = (z for _ in range(2))\n z = x\n return list(y)",
+    "locals in a partial": "peek = partial(locals)\nf = lambda x: sorted(peek())",
+    "locals as a bound argument": "f = partial(lambda peek, x: sorted(peek()), locals)",
+    "a keyword given twice": "f = partial(lambda x: x, x=1)",
     "locals": "f = lambda x: sorted(locals())",
     "locals by another name": "peek = locals\nf = lambda x: sorted(peek())",
     "eval": "f = lambda x: eval('x')",
@@ -72,7 +92,7 @@ NOT_INLINABLE = {
 
 @pytest.mark.parametrize("case", [*INLINABLE, *NOT_INLINABLE])
 def test_what_is_inlined_and_that_it_means_the_same(case):
-    names, options = load((INLINABLE | NOT_INLINABLE)[case])
+    names, options = load((INLINABLE | NOT_INLINABLE)[case], partial=partial)
     step = Map(names["f"])
     assert is_inlined(step, options) == (case in INLINABLE)
     for record in range(10):
@@ -209,6 +229,91 @@ def test_equal_code_from_two_files_keeps_its_own_file():
 def test_functions_with_different_globals_each_see_their_own():
     (first, options), (second, _) = (load("f = lambda x: x * 10 + k", k=k) for k in (1, 2))
     assert list(stream([Map(first["f"]), Map(second["f"])], [0], options)) == [12]
+
+
+def test_a_generator_expression_that_outlives_its_record_keeps_that_records_values():
+    steps = [Map(lambda n: (n, n + 1)), Map(lambda pair: [(pair[1] * k for k in range(1, 3))])]
+    assert is_inlined(steps[1])
+    assert [list(lazy) for [lazy] in list(stream(steps, [1, 2], INLINED))] == [[2, 4], [3, 6]]
+
+
+def two_files(library, job):
+    """The job sees the library's public names. Gives the globals of both, and options that inline from both."""
+    texts = {"/app/library.py": textwrap.dedent(library), "/app/job.py": textwrap.dedent(job)}
+    inner, options = load(texts["/app/library.py"], "/app/library.py")
+    outer, _ = load(texts["/app/job.py"], **{name: value for name, value in inner.items() if name[0] != "_"})
+    return inner, outer, options._replace(source_text=texts.get)
+
+
+def test_the_globals_of_another_module_stay_live():
+    library, job, options = two_files("_k = 1\nh = lambda x: abs(x) + _k", "_k, abs = 5, 0\nf = lambda x: h(x) * _k")
+    assert "'_k' in " in loop_source([Map(job["f"])], None, options)
+    records = stream([Map(job["f"])], [-1] * 4, options)
+    assert next(records) == 10
+    library["_k"] = 2
+    assert next(records) == 15
+    library["abs"] = int
+    assert next(records) == 5
+    del library["_k"]
+    with pytest.raises(NameError, match="name '_k' is not defined"):
+        next(records)
+
+
+def test_a_function_that_reads_many_globals_of_another_module_is_called():
+    _, job, options = two_files("h = lambda x: [abs(k) for k in x]", "f = lambda x: h(x)")
+    assert "abs" not in loop_source([Map(job["f"])], None, options)
+    assert is_inlined(Map(job["h"]), options)
+
+
+LIBRARY = """
+    def share(x):
+        return 1 / x
+    class Parser:
+        def parse(self, x):
+            y = x - 1
+            return share(y)
+    def shares(xs, k):
+        total = sum(
+            k / x for x in xs)
+        return total
+    def each(x):
+        return (1 / k
+            for k in range(int(x)))
+"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "Map(share)",
+        "Map(lambda x: parse(x + 1))",
+        "Map(lambda x: [share(k) for k in [x]])",
+        "Map(lambda x: sum(share(k) + x for k in [x]))",
+        "Map(lambda x: shares([x], 1))",
+        "Map(partial(shares, k=2))",
+        "Map(lambda x: [(share(x) for _ in 'a')]), Map(lambda lazy: drained(lazy))",
+        "Map(lambda x: x + 1), FlatMap(each)",
+        "Map(lambda x: 'x'), FlatMap(each)",
+    ],
+)
+def test_tracebacks_through_several_files_are_those_of_plain_calls(step):
+    head = "from functools import partial\nfrom emberline.fusion.steps import *\nparse = Parser().parse\n"
+    _, job, options = two_files(LIBRARY, f"{head}drained = lambda *lazy: list(lazy[0][0])\nsteps = [{step}]")
+    assert all(is_inlined(each, options) for each in job["steps"])
+    tracebacks = []
+    for inline in False, True:
+        with pytest.raises((ZeroDivisionError, TypeError, ValueError)) as caught:
+            list(stream(job["steps"], [0], options._replace(inline=inline)))
+        tracebacks.append([(frame.filename, frame.lineno, frame.name) for frame in user_frames(caught.tb)])
+    assert tracebacks[0] == tracebacks[1]
+    assert tracebacks[1][-1][0] == "/app/library.py"
+
+
+def test_a_warning_in_a_loop_of_two_files_names_both():
+    _, job, options = two_files("\nh = lambda say: say('odd')", "f = lambda say: h(say)")
+    with pytest.warns(UserWarning, match="odd") as caught:
+        drain([Map(job["f"])], [warnings.warn], Count(), options)
+    assert (caught[0].filename, caught[0].lineno) == ("</app/job.py or /app/library.py>", 2)
 
 
 def test_fresh_copies_share_a_loop_but_not_their_state():

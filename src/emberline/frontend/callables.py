@@ -26,20 +26,20 @@ class Resolved(NamedTuple):
 def resolve(target: Any, arity: int) -> Resolved:
     """The plain function that `target` comes to when it is called with so many positional arguments.
 
-    It sees through `functools.partial`, methods and callable objects, and gives `operator`'s callables an equivalent in
-    Python. What has no body to read (`int`, a class, a function of `*args`), or would refuse these arguments, resolves to
-    a function that only calls it: `lambda bound0, x0: bound0(x0)`.
+    It sees through `functools.partial`, methods and callable objects, and gives `operator`'s callables an equivalent
+    in Python. What has no body to read (`int`, a class, a function of `*args`), or would refuse these arguments,
+    resolves to a function that only calls it: `lambda bound0, x0: bound0(x0)`.
     """
     if resolved := resolve_body(target, arity):
         return resolved
-    function, first = call_of(*_unwrapped(target), arity)
+    function, first = call_of(*unwrapped(target), arity)
     names = function.__code__.co_varnames
     return Resolved(function, names[len(first) :], dict(zip(names, first, strict=False)))
 
 
 def resolve_body(target: Any, arity: int) -> Resolved | None:
     """Like `resolve`, but None in place of a function that only calls."""
-    function, args, keywords = _unwrapped(target)
+    function, args, keywords = unwrapped(target)
     if type(function) is not FunctionType:
         if not (equivalent := equivalent_of(function)):
             return None
@@ -47,7 +47,8 @@ def resolve_body(target: Any, arity: int) -> Resolved | None:
     return _bind(function, args, keywords, arity)
 
 
-def _unwrapped(target: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+def unwrapped(target: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """What does the work of a callable, and the arguments that its wrappers add."""
     args: tuple[Any, ...] = ()
     keywords: dict[str, Any] = {}
     for _ in range(_MOST_WRAPPERS):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from emberline.frontend.proof import compile_quietly, inner_codes
 from emberline.fusion.generate import Calls, LoopSource, Output, Shape
-from emberline.fusion.inline.callees import Callee, Survey
+from emberline.fusion.inline.callees import Callee, Survey, files_of
 from emberline.fusion.inline.expansion import NOWHERE, Expansion, Expressions
 from emberline.fusion.inline.scope import Recipe, Scope
 from emberline.fusion.loops import TOOL_DEFAULTS, Loop
@@ -32,14 +32,19 @@ def inlined_loop(shape: Shape, functions: Sequence[Function], source_text: Calla
     """The loop with whatever can be inlined, or None if nothing can."""
     if not _HAS_COLUMNS:
         return None
-    survey = Survey(functions, source_text)
-    compiled = _compile(shape, survey.callees, survey.filename or LOOP_FILE) if any(survey.callees) else None
+    survey = Survey(functions, _arities(shape, len(functions)), source_text)
+    compiled = _compile(shape, survey.callees) if any(survey.callees) else None
     if compiled is None:
         return None
-    closure = tuple([recipe(survey.functions) for recipe in compiled.cells])
+    closure = tuple([recipe(survey.objects) for recipe in compiled.cells])
     function = FunctionType(compiled.code, survey.globals, None, TOOL_DEFAULTS, closure)
-    bound = tuple([recipe(survey.functions) for recipe in compiled.bound])
+    bound = tuple([recipe(survey.objects) for recipe in compiled.bound])
     return Loop(function, bound, compiled.output, lambda: ast.unparse(compiled.tree) + "\n")
+
+
+def _arities(shape: Shape, slots: int) -> list[int]:
+    """Every function takes one argument, but for the one with which a sink merges."""
+    return [1] * (slots - 1) + [2 if shape.ending in ("reduce", "fold", "combine", "create") else 1]
 
 
 class _Compiled(NamedTuple):
@@ -51,7 +56,8 @@ class _Compiled(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def _compile(shape: Shape, callees: tuple[Callee | None, ...], filename: str) -> _Compiled | None:
+def _compile(shape: Shape, callees: tuple[Callee | None, ...]) -> _Compiled | None:
+    filename = _filename(callees)
     calls = _Inliner(callees)
     scope = calls.scope
     try:
@@ -67,9 +73,20 @@ def _compile(shape: Shape, callees: tuple[Callee | None, ...], filename: str) ->
         return None
     if _hides_a_global(code, scope.global_names):
         return None
-    code = code.replace(co_name=LOOP_FILE, co_consts=(*code.co_consts, Origins(scope.origins)))
+    code = _with_origins(code, Origins(scope.origins)).replace(co_name=LOOP_FILE)
     cells = [scope.cells[name] for name in code.co_freevars]
     return _Compiled(code, tree, list(scope.bound.values()), cells, source.output)
+
+
+def _filename(callees: tuple[Callee | None, ...]) -> str:
+    """A warning shows this name with the user's line, so it must not name one file for a line of another."""
+    files = sorted({file for callee in callees if callee for file in files_of(callee)}) or [LOOP_FILE]
+    return files[0] if len(files) == 1 else f"<{' or '.join(files)}>"
+
+
+def _with_origins(code: CodeType, origins: Origins) -> CodeType:
+    constants = [_with_origins(each, origins) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return code.replace(co_consts=(*constants, origins))
 
 
 def _hides_a_global(code: CodeType, global_names: set[str]) -> bool:
@@ -119,13 +136,14 @@ class _Inliner(Calls):
             return False
         match pairing.template.only_expression, merging.template.only_expression:
             case ast.Tuple([ast.Name(key), ast.Constant(one)]), ast.BinOp(ast.Name(a), ast.Add(), ast.Name(b)):
-                parameters = pairing.template.positional, merging.template.positional
-                return type(one) is int and one == 1 and parameters == ([key], [a, b])
+                parameters = pairing.parameters, merging.parameters
+                return type(one) is int and one == 1 and parameters == ((key,), (a, b))
         return False
 
     def _callee(self, slot: int, arguments: int, generator: bool = False) -> Callee | None:
         callee = self._callees[slot]
-        return callee if callee and callee.accepts(arguments) and bool(callee.template.yields) == generator else None
+        fits = callee and len(callee.parameters) == arguments and bool(callee.template.yields) == generator
+        return callee if fits else None
 
     def _hold(self, piece: ast.expr | list[ast.stmt]) -> str:
         self.pieces[placeholder := self.writer.fresh("inline")] = piece

@@ -1,98 +1,106 @@
 """Looks at one task's functions, and says which can be inlined together.
 
-All that belongs to a function object (globals, cells, defaults, the helpers that its names lead to) is looked at for
+All that belongs to a callable (globals, cells, bound arguments, the helpers that its names lead to) is looked at for
 every task, since each unpickles its functions afresh.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from emberline.fusion.inline.bodies import SourceText, look_up, template_of
-from emberline.fusion.inline.floats import with_float_literals
-from emberline.fusion.inline.repeats import without_repeats
+from emberline.frontend import Resolved, SourceText, look_up, resolve_body
+from emberline.frontend.callables import unwrapped
+from emberline.fusion.inline.bodies import LARGEST_BYTECODE, template_of
 from emberline.fusion.inline.templates import FRAME_ACCESS, Template
-from emberline.fusion.steps import Function
 
 _FRAME_READERS = (locals, vars, dir, eval, exec, sys._getframe)
 _HELPER_LEVELS = 2
 _LARGEST_HELPER_BYTECODE = 600
+_MOST_FOREIGN_READS = 3
+"""A global of another module is read from that module's dict. More such reads than this cost more than a call does."""
 
 
 class Callee(NamedTuple):
-    """All that the generated code assumes about a function. It is part of the key that loops are kept under."""
+    """All that the generated code assumes about a call. It is part of the key that loops are kept under.
+
+    Objects are given by their places in `Survey.objects`.
+    """
 
     template: Template
-    number: int
-    """The function's place in `Survey.functions`."""
-    defaults: int
+    target: int
+    """The callable, as the program has it."""
+    function: int
+    """The plain function that it comes to."""
+    parameters: tuple[str, ...]
+    """Those that take the call's arguments."""
+    bound: tuple[tuple[str, int], ...]
+    """The other parameters, with their values."""
+    is_foreign: bool
+    """Whether it reads globals that are not the loop's."""
     helpers: tuple[tuple[str, Callee], ...]
-    aliases: tuple[tuple[str, int], ...] = ()
-    """Names that the template has for some of `Survey.functions`, with their places."""
-
-    def accepts(self, arguments: int) -> bool:
-        return 0 <= len(self.template.positional) - arguments <= self.defaults
 
 
 class Survey:
-    """A loop has one file name and one globals dict. Functions that need another are left as calls."""
+    """A loop runs in one globals dict: the one that its functions read most."""
 
-    def __init__(self, functions: Sequence[Function], source_text: SourceText) -> None:
+    def __init__(self, functions: Sequence[Any], arities: Sequence[int], source_text: SourceText) -> None:
         self._source_text = source_text
-        self.functions: list[Any] = list(functions)
-        """The pipeline's functions by slot, then the helpers that they call."""
-        templates = [template_of(function, source_text) for function in functions]
-        own = [(f, t) for f, t in zip(self.functions, templates, strict=True) if t and t.filename]
-        files = [template.filename for _, template in own]
-        self.filename = max(files, key=files.count, default=None)
-        scopes = [f.__globals__ for f, t in own if t.filename == self.filename and t.global_names]
-        self.globals: dict[str, Any] = max(scopes, key=lambda s: sum(s is other for other in scopes), default={})
-        self.callees = tuple(self._callee(slot, template, _HELPER_LEVELS) for slot, template in enumerate(templates))
+        self.objects: list[Any] = list(functions)
+        """The pipeline's callables by slot, then all else that the loop takes from them."""
+        bodies = [self._body(*call, LARGEST_BYTECODE) for call in zip(functions, arities, strict=True)]
+        reads = [(resolved.function.__globals__, body.global_reads) for resolved, body in filter(None, bodies)]
+        self.globals: dict[str, Any] = max(
+            (scope for scope, count in reads if count and type(scope) is dict),
+            key=lambda scope: sum(count for other, count in reads if other is scope),
+            default={},
+        )
+        self.callees = tuple(
+            self._callee(slot, *body, _HELPER_LEVELS) if body else None for slot, body in enumerate(bodies)
+        )
 
-    def _callee(self, number: int, template: Template | None, levels: int) -> Callee | None:
-        function = self.functions[number]
-        if template is None or type(function) is not FunctionType:
-            return Callee(template, number, 0, ()) if template else None
-        if not self._fits(function, template):
+    def _body(self, target: Any, arity: int, largest: int) -> tuple[Resolved, Template] | None:
+        resolved = resolve_body(target, arity)
+        template = template_of(resolved.function, self._source_text, largest) if resolved else None
+        return (resolved, template) if resolved and template else None
+
+    def _callee(self, target: int, resolved: Resolved, template: Template, levels: int) -> Callee | None:
+        function = resolved.function
+        is_foreign = template.global_reads > 0 and function.__globals__ is not self.globals
+        if is_foreign and (template.global_reads > _MOST_FOREIGN_READS or type(function.__globals__) is not dict):
             return None
+        if template.has_comprehension and not template.filename:
+            return None  # Its frame could not be left out of a traceback.
         if any(look_up(function, name) is NotImplemented for name in template.free):
             return None  # An empty cell: the error that reading it raises would show the loop's name for it.
-        defaults = len(function.__defaults__ or ())
-        if levels == _HELPER_LEVELS and (quicker := with_float_literals(template, partial(look_up, function))):
-            return Callee(quicker[0], number, defaults, (), self._aliases(quicker[1]))
-        helpers = []
-        for name in template.called:
-            value = look_up(function, name)
-            if _reads_caller_frame(value):
-                return None
-            body = template_of(value, self._source_text, _LARGEST_HELPER_BYTECODE) if levels else None
-            if body and not body.yields:
-                self.functions.append(value)
-                if helper := self._callee(len(self.functions) - 1, body, levels - 1):
-                    helpers.append((name, helper))
-        known = {name: (helper.template, self.functions[helper.number]) for name, helper in helpers}
-        if levels == _HELPER_LEVELS and (quicker := without_repeats(template, known)):
-            return Callee(quicker[0], number, defaults, tuple(helpers), self._aliases(quicker[1]))
-        return Callee(template, number, defaults, tuple(helpers))
+        called = [(name, look_up(function, name), arity) for name, arity in template.calls]
+        _, args, keywords = unwrapped(self.objects[target])
+        if any(map(_reads_caller_frame, [*(value for _, value, _ in called), *args, *keywords.values()])):
+            return None
+        bound = tuple([(name, self._add(value)) for name, value in resolved.bound.items()])
+        helpers = tuple(self._helpers(called, levels - 1)) if levels else ()
+        return Callee(template, target, self._add(function), resolved.parameters, bound, is_foreign, helpers)
 
-    def _aliases(self, objects: dict[str, Any]) -> tuple[tuple[str, int], ...]:
-        first = len(self.functions)
-        self.functions += objects.values()
-        return tuple([(alias, place) for place, alias in enumerate(objects, first)])
+    def _helpers(self, called: list[tuple[str, Any, int]], levels: int) -> Iterator[tuple[str, Callee]]:
+        for name, value, arity in called:
+            body = self._body(value, arity, _LARGEST_HELPER_BYTECODE)
+            if body and not body[1].yields and (helper := self._callee(self._add(value), *body, levels)):
+                yield name, helper
 
-    def _fits(self, function: FunctionType, template: Template) -> bool:
-        return (
-            (template.filename == self.filename if template.filename else not template.has_comprehension)
-            and (not template.global_names or function.__globals__ is self.globals)
-            and all(name in (function.__kwdefaults__ or ()) for name in template.keyword_only)
-        )
+    def _add(self, value: Any) -> int:
+        self.objects.append(value)
+        return len(self.objects) - 1
+
+
+def files_of(callee: Callee) -> set[str]:
+    own = {callee.template.filename} if callee.template.filename else set()
+    return own.union(*(files_of(helper) for _, helper in callee.helpers))
 
 
 def _reads_caller_frame(value: Any) -> bool:
+    value = unwrapped(value)[0]
     if type(value) is FunctionType:
         return not FRAME_ACCESS.isdisjoint(value.__code__.co_names)
     return any(value is reader for reader in _FRAME_READERS)

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 from emberline.fusion.inline.callees import Callee
 from emberline.fusion.inline.scope import Scope
 from emberline.fusion.inline.templates import Comprehension, comprehension_variables
-from emberline.fusion.tracebacks import COLUMN_STRIDE
 from emberline.fusion.writer import Pack, Value
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -29,22 +28,28 @@ class Expressions:
         self._callee = callee
         self._site = site
         self._template = template = callee.template
-        self._helpers = dict(callee.helpers)
-        self._shift = scope.origin(template.name, site) * COLUMN_STRIDE if template.filename else None
+        self._helpers = {(name, len(helper.parameters)): helper for name, helper in callee.helpers}
+        self._shift = scope.origin(template, template.name, site)
         self._in_comprehension = False
-        self._fixed = dict(zip(template.positional, arguments, strict=False)) | scope.defaults(callee, len(arguments))
+        self._fixed = dict(zip(callee.parameters, arguments, strict=True))
         """Locals that are only another name for a value that does not change while the body runs."""
-        self._fixed |= {alias: scope.function(number) for alias, number in callee.aliases}
+        self._fixed |= {name: scope.variable(place) for name, place in callee.bound}
         self._variables = {name: scope.writer.fresh(name) for name in template.stores}
 
     def expression(self, node: ast.expr) -> ast.expr:
         if (value := self._known(node)) is not None:
             return self._load(value, node)
+        if isinstance(node, ast.Name) and node.id in self._variables:
+            return self._copy(node, id=self._variables[node.id])
         if isinstance(node, ast.Name):
-            name = self._variables.get(node.id) or self._scope.outer_name(self._callee, node.id)
-            return self._copy(node, id=name)
+            read = self._scope.outer_name(self._callee, node.id)
+            for part in ast.walk(read):
+                self._place(part, node)
+            return read
+        if isinstance(node, ast.GeneratorExp):
+            return self._generator(node)
         if isinstance(node, Comprehension):
-            return self._comprehension(node)
+            return self._comprehension(node, self._without_helpers(node.generators[0].iter))
         if isinstance(node, ast.Call) and (helper := self._helper(node)) and helper.template.only_expression:
             return self._helper_expression(node, helper)
         return self._copy(node)
@@ -69,13 +74,27 @@ class Expressions:
             return self._variables[node.id]
         return self._known(node)
 
-    def _comprehension(self, node: Comprehension) -> ast.expr:
+    def _generator(self, node: ast.GeneratorExp) -> ast.expr:
+        """It may outlive the record, so it gets its own locals: `(lambda xs, n: (x * n for x in xs))(xs, n)`"""
+        items, fresh = self._without_helpers(node.generators[0].iter), self._scope.writer.fresh
+        captured = [ast.copy_location(ast.Name(name, ast.Load()), node) for name in self._template.captures[node]]
+        captured = [name for name in captured if self._known(name) not in self._scope.bound]
+        if not captured:
+            return self._comprehension(node, items)
+        arguments, outer = [items, *map(self.expression, captured)], self._variables
+        copies = {name.id: fresh(name.id) for name in captured}
+        self._variables, parameters = outer | copies, [fresh("items"), *copies.values()]
+        body = self._comprehension(node, self._load(parameters[0], node.generators[0].iter))
+        self._variables = outer
+        maker = ast.Lambda(ast.arguments([], list(map(ast.arg, parameters)), None, [], [], None, []), body)
+        return self._place(ast.Call(self._place(maker, node), arguments, []), node)
+
+    def _comprehension(self, node: Comprehension, items: ast.expr) -> ast.expr:
         first, *others = node.generators
-        items = self._without_helpers(first.iter)
         outer = self._variables, self._helpers, self._in_comprehension
         own = comprehension_variables(node)
         self._variables = self._variables | {name: self._scope.writer.fresh(name) for name in sorted(own)}
-        self._helpers = {name: helper for name, helper in self._helpers.items() if name not in own}
+        self._helpers = {call: helper for call, helper in self._helpers.items() if call[0] not in own}
         self._in_comprehension = True
         result = self._copy(node, generators=[self._copy(first, iter=items), *map(self._copy, others)])
         self._variables, self._helpers, self._in_comprehension = outer
@@ -84,8 +103,7 @@ class Expressions:
     def _helper(self, node: ast.expr | None) -> Callee | None:
         match node:
             case ast.Call(ast.Name(name), arguments, []) if not any(isinstance(a, ast.Starred) for a in arguments):
-                helper = self._helpers.get(name)
-                return helper if helper and helper.accepts(len(arguments)) else None
+                return self._helpers.get((name, len(arguments)))
         return None
 
     def _helper_expression(self, call: ast.Call, helper: Callee) -> ast.expr:
@@ -109,7 +127,7 @@ class Expressions:
 
     def _guard(self, call: ast.Call, helper: Callee) -> ast.expr:
         """The name may be bound to something else at any time, even in the middle of a partition."""
-        expected = self._scope.function(helper.number)
+        expected = self._scope.variable(helper.target)
         return ast.Compare(self.expression(call.func), [ast.Is()], [self._load(expected, call)])
 
     def _without_helpers(self, node: ast.expr) -> ast.expr:
@@ -134,7 +152,7 @@ class Expressions:
 
     def _place(self, node: Node, at: Any) -> Node:
         """Gives a new node the position of `at`. Engine code has no frame of its own, and takes its caller's."""
-        if hasattr(at, "lineno"):
+        if hasattr(at, "lineno") and node._attributes:
             ast.copy_location(node, self._site if self._shift is None else at)
             for column in ("col_offset", "end_col_offset"):
                 setattr(node, column, getattr(node, column) + (self._shift or 0))
@@ -218,6 +236,8 @@ class Expansion(Expressions):
                 return [*code, ast.Expr(ast.Name(placeholder, ast.Load()))]
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return self._assign(target, value, node)
+            case ast.For() if node is self._template.lazy_loop:
+                return self._lazy_loop(node)
             case ast.For() | ast.While():
                 return self._loop(node)
             case ast.If(_, body, orelse):
@@ -251,6 +271,13 @@ class Expansion(Expressions):
         if isinstance(value, Pack) and len(targets := _display(target)) == len(value.parts):
             return [new for pair in zip(targets, value.parts, strict=True) for new in self._unpack(*pair, at)]
         return [self._place(ast.Assign([self.expression(target)], self._load(value, at)), at)]
+
+    def _lazy_loop(self, node: ast.For) -> list[ast.stmt]:
+        """The function itself evaluates only the first iterable. The rest has the generator expression's frame."""
+        loop = self._copy(node, target=None, body=[])
+        self._shift = self._scope.origin(self._template, "<genexpr>", self._site)
+        loop.target, loop.body = self.expression(node.target), self._suite(node.body)
+        return [loop]
 
     def _loop(self, node: ast.For | ast.While) -> list[ast.stmt]:
         self._loop_depth += 1

@@ -6,14 +6,15 @@ import ast
 from collections.abc import Callable
 from operator import itemgetter
 from types import CellType
-from typing import Any
+from typing import Any, NoReturn
 
 from emberline.fusion.inline.callees import Callee
+from emberline.fusion.inline.templates import Template
 from emberline.fusion.tracebacks import COLUMN_STRIDE, LOOP_FILE, Origin
-from emberline.fusion.writer import Value, Writer
+from emberline.fusion.writer import Writer
 
 Recipe = Callable[[list[Any]], Any]
-"""Gets a value from `Survey.functions`."""
+"""Gets a value from `Survey.objects`."""
 
 
 class Scope:
@@ -22,41 +23,39 @@ class Scope:
         self.bound: dict[str, Recipe] = {f"_f{slot}": itemgetter(slot) for slot in range(slots)}
         self.cells: dict[str, Callable[[list[Any]], CellType]] = {}
         self.global_names: set[str] = set()
-        self.origins = [Origin(LOOP_FILE, 0, 0)]
+        self.origins = [Origin(LOOP_FILE, LOOP_FILE, 0, 0)]
 
-    def function(self, number: int) -> str:
-        self.bound[name := f"_f{number}"] = itemgetter(number)
+    def variable(self, place: int) -> str:
+        self.bound[name := f"_f{place}"] = itemgetter(place)
         return name
 
     def constant(self, value: Any) -> str:
         self.bound[name := self.writer.fresh("constant")] = lambda _: value
         return name
 
-    def defaults(self, callee: Callee, given: int) -> dict[str, Value]:
-        """Variables for the parameters that a call with `given` arguments leaves to their defaults."""
-        positional, number = callee.template.positional, callee.number
-        recipes: dict[str, Recipe] = {}
-        for index in range(given - len(positional), 0):
-            recipes[positional[index]] = _default(number, "__defaults__", index)
-        for name in callee.template.keyword_only:
-            recipes[name] = _default(number, "__kwdefaults__", name)
-        variables = {name: self.writer.fresh(name) for name in recipes}
-        self.bound |= {variables[name]: recipe for name, recipe in recipes.items()}
-        return dict(variables)
-
-    def outer_name(self, callee: Callee, name: str) -> str:
-        """What the loop calls a function's free or global variable."""
-        if name not in callee.template.free:
+    def outer_name(self, callee: Callee, name: str) -> ast.expr:
+        """How the loop reads a function's free or global variable."""
+        place = callee.function
+        if name in callee.template.free:
+            index, variable = callee.template.free.index(name), f"_{name}_of_f{place}"
+            self.cells[variable] = lambda objects: objects[place].__closure__[index]
+            return ast.Name(variable, ast.Load())
+        if not callee.is_foreign:
             self.global_names.add(name)
-            return name
-        index, variable = callee.template.free.index(name), f"_{name}_of_f{callee.number}"
-        self.cells[variable] = lambda functions: functions[callee.number].__closure__[index]
-        return variable
+            return ast.Name(name, ast.Load())
+        self.bound[own := f"_globals_of_f{place}"] = lambda objects: objects[place].__globals__
+        self.bound[builtins := f"_builtins_of_f{place}"] = lambda objects: objects[place].__builtins__
+        self.bound["_undefined"] = lambda _: _undefined
+        found = "".join(f"{scope}[{name!r}] if {name!r} in {scope} else " for scope in (own, builtins))
+        return ast.parse(f"{found}_undefined({name!r})", mode="eval").body
 
-    def origin(self, name: str, site: ast.stmt | ast.expr) -> int:
-        self.origins.append(Origin(name, (site.end_col_offset or 0) // COLUMN_STRIDE, site.lineno))
-        return len(self.origins) - 1
+    def origin(self, template: Template, name: str, site: ast.stmt | ast.expr) -> int | None:
+        """What to add to the columns of a body that is inlined at `site`. None for engine code."""
+        if template.filename is None:
+            return None
+        self.origins.append(Origin(template.filename, name, (site.end_col_offset or 0) // COLUMN_STRIDE, site.lineno))
+        return (len(self.origins) - 1) * COLUMN_STRIDE
 
 
-def _default(number: int, attribute: str, key: int | str) -> Recipe:
-    return lambda functions: getattr(functions[number], attribute)[key]
+def _undefined(name: str) -> NoReturn:
+    raise NameError(f"name {name!r} is not defined", name=name)

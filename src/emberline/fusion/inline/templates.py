@@ -1,8 +1,8 @@
 """Decides whether a function's body means the same when it runs in another function's frame.
 
 It does if it has no need of a frame of its own: it never reads a local that may be unset (which would hold the last
-record's value), keeps no local alive in a closure, and does not look at its frame. Only listed syntax is accepted, so
-whatever a later Python adds is called, not inlined.
+record's value), shares no local that may change with a closure, and does not look at its frame. Only listed syntax is
+accepted, so whatever a later Python adds is called, not inlined.
 """
 
 from __future__ import annotations
@@ -10,12 +10,12 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from copy import copy
+from contextlib import contextmanager
 
 from emberline.frontend.proof import Definition
 from emberline.fusion.tracebacks import COLUMN_STRIDE
 
-Comprehension = ast.ListComp | ast.SetComp | ast.DictComp
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 _PLAIN_EXPRESSIONS = (
     *(ast.Attribute, ast.BinOp, ast.BoolOp, ast.Call, ast.Compare, ast.Constant, ast.Dict, ast.FormattedValue),
@@ -32,6 +32,8 @@ _FRAME_SENSITIVE = {
     "open",  # a file left to the frame to close would stay open until the next record
 }
 _MOST_YIELDS = 3
+_USUAL_ROUNDS = 10
+"""A guess at how often a loop's body runs, to weigh what it reads."""
 
 
 class NotInlinable(Exception):
@@ -50,7 +52,13 @@ class Template:
         self.positional = [argument.arg for argument in node.args.posonlyargs + node.args.args]
         self.keyword_only = [argument.arg for argument in node.args.kwonlyargs]
         parameters = {*self.positional, *self.keyword_only}
-        self.body = _statements(node, parameters)
+        self.body = _statements(node)
+        self.lazy_loop: ast.stmt | None = None
+        """The loop that stands for a generator expression, if the function only returns one."""
+        match self.body:
+            case [ast.Return(ast.GeneratorExp() as lazy)]:
+                self.lazy_loop = _as_loops(lazy, parameters)
+                self.body = [self.lazy_loop]
         nodes = [inner for statement in self.body for inner in ast.walk(statement)]
         _check_nodes(nodes)
         self.stores = Counter(_stored(self.body))
@@ -63,40 +71,33 @@ class Template:
         flow = _Flow({*parameters, *self.stores}, is_generator=self.yields > 0)
         if flow.block(self.body, frozenset(parameters)) is not None and not self.yields:
             self.body.append(ast.fix_missing_locations(ast.copy_location(ast.Return(None), self.body[-1])))
-        self.global_names = flow.outer_names - set(free)
+        self.captures = {lazy: sorted(names) for lazy, names in flow.captures.items()}
+        """For each generator expression, the function's locals that it reads after it has been made."""
+        changing = flow.set_in_loops | {name for name in self.stores if self.stores[name] + (name in parameters) > 1}
+        if any(changing.intersection(names) for names in self.captures.values()):
+            raise NotInlinable("a generator expression over a variable that may change")
+        self.global_names = flow.outer_reads.keys() - set(free)
+        self.global_reads = sum(flow.outer_reads[name] for name in self.global_names)
+        """About how many times a call reads a global or a builtin."""
         if self.global_names & _FRAME_BUILTINS:
             raise NotInlinable("a builtin that looks at the frame")
-        callees = {call.func.id for call in nodes if isinstance(call, ast.Call) and isinstance(call.func, ast.Name)}
-        self.called = sorted(callees & flow.outer_names)
-        """The global and free names that the body calls."""
+        calls = {(c.func.id, len(c.args)) for c in nodes if isinstance(c, ast.Call) and isinstance(c.func, ast.Name)}
+        self.calls = sorted(call for call in calls if call[0] in flow.outer_reads)
+        """The global and free names that the body calls, each with a number of positional arguments."""
 
     @property
     def only_expression(self) -> ast.expr | None:
         """The result, if the body is nothing else."""
         return self.body[0].value if isinstance(self.body[0], ast.Return) else None
 
-    def with_shortcut(self, checks: list[ast.expr], shortcut: list[ast.stmt]) -> Template:
-        """A template that runs `shortcut` if all the checks hold, and this body if not."""
-        choice = ast.If(ast.BoolOp(ast.And(), checks) if len(checks) > 1 else checks[0], shortcut, self.body)
-        quicker = copy(self)
-        quicker.body = [ast.fix_missing_locations(ast.copy_location(choice, self.body[0]))]
-        quicker.stores = self.stores + Counter(_stored(shortcut))
-        return quicker
 
-
-def _statements(node: Definition, parameters: set[str]) -> list[ast.stmt]:
-    body: list[ast.stmt]
+def _statements(node: Definition) -> list[ast.stmt]:
     if isinstance(node, ast.Lambda):
-        body = [ast.copy_location(ast.Return(node.body), node.body)]
-    else:
-        body = node.body[1:] if ast.get_docstring(node) is not None and len(node.body) > 1 else list(node.body)
-    match body:
-        case [ast.Return(ast.GeneratorExp() as lazy)]:
-            return _as_loops(lazy, parameters)
-    return body
+        return [ast.copy_location(ast.Return(node.body), node.body)]
+    return node.body[1:] if ast.get_docstring(node) is not None and len(node.body) > 1 else list(node.body)
 
 
-def _as_loops(lazy: ast.GeneratorExp, parameters: set[str]) -> list[ast.stmt]:
+def _as_loops(lazy: ast.GeneratorExp, parameters: set[str]) -> ast.stmt:
     """A returned generator expression, as the body of a generator function."""
     body: ast.stmt = ast.copy_location(ast.Expr(ast.copy_location(ast.Yield(lazy.elt), lazy.elt)), lazy.elt)
     for clause in reversed(lazy.generators):
@@ -105,7 +106,7 @@ def _as_loops(lazy: ast.GeneratorExp, parameters: set[str]) -> list[ast.stmt]:
         for condition in reversed(clause.ifs):
             body = ast.copy_location(ast.If(condition, [body], []), condition)
         body = ast.copy_location(ast.For(clause.target, clause.iter, [body], []), lazy)
-    return [body]
+    return body
 
 
 def _check_nodes(nodes: list[ast.AST]) -> None:
@@ -138,8 +139,13 @@ class _Flow:
     """Follows which locals are certainly set. None stands for a point that control never reaches."""
 
     def __init__(self, local_names: set[str], is_generator: bool) -> None:
-        self.outer_names: set[str] = set()
+        self.outer_reads: Counter[str] = Counter()
+        self.set_in_loops: set[str] = set()
+        self.captures: dict[ast.GeneratorExp, set[str]] = {}
         self._locals = local_names
+        self._comprehension_variables: set[str] = set()
+        self._generators: list[ast.GeneratorExp] = []
+        self._loops = 0
         self._is_generator = is_generator
         self._tries = 0
 
@@ -175,17 +181,26 @@ class _Flow:
                 return _meet(self.block(body, assigned), self.block(orelse, assigned))
             case ast.For(target, head, body, orelse):
                 self._read(assigned, head)
-                self.block(body, self._write(assigned, target))
+                with self._loop(node):
+                    self.block(body, self._write(assigned, target))
                 self.block(orelse, assigned)
             case ast.While(head, body, orelse):
-                self._read(assigned, head)
-                self.block(body, assigned)
+                with self._loop(node):
+                    self._read(assigned, head)
+                    self.block(body, assigned)
                 self.block(orelse, assigned)
             case ast.Try(finalbody=[]):
                 return self._try(node, assigned)
             case _:
                 raise NotInlinable(type(node).__name__)
         return assigned
+
+    @contextmanager
+    def _loop(self, node: ast.AST) -> Iterator[None]:
+        self.set_in_loops.update(_stored([node]))
+        self._loops += 1
+        yield
+        self._loops -= 1
 
     def _try(self, node: ast.Try, assigned: Assigned) -> Assigned | None:
         self._tries += 1
@@ -221,23 +236,29 @@ class _Flow:
                 raise NotInlinable(type(node).__name__)
             elif not isinstance(node, ast.Name):
                 self._read(assigned, *ast.iter_child_nodes(node))
-            elif node.id not in self._locals:
-                self.outer_names.add(node.id)
+            elif node.id not in self._locals and node.id not in self._comprehension_variables:
+                self.outer_reads[node.id] += _USUAL_ROUNDS if self._loops else 1
             elif node.id not in assigned:
                 raise NotInlinable(f"{node.id} may be unset")
+            elif node.id not in self._comprehension_variables:
+                for lazy in self._generators:
+                    self.captures[lazy].add(node.id)
 
     def _comprehension(self, assigned: Assigned, node: Comprehension) -> None:
         self._read(assigned, node.generators[0].iter)
-        own, outer = comprehension_variables(node), self._locals
-        self._locals, assigned = outer | own, assigned - own
-        for position, clause in enumerate(node.generators):
-            if clause.is_async:
-                raise NotInlinable("async for")
-            self._read(assigned, clause.iter if position else None)
-            assigned = self._write(assigned, clause.target)
-            self._read(assigned, *clause.ifs)
-        self._read(assigned, *((node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)))
-        self._locals = outer
+        own, outer = comprehension_variables(node), (self._comprehension_variables, self._generators)
+        self._comprehension_variables, assigned = outer[0] | own, assigned - own
+        if isinstance(node, ast.GeneratorExp):
+            self.captures[node], self._generators = set(), [*self._generators, node]
+        with self._loop(node):
+            for position, clause in enumerate(node.generators):
+                if clause.is_async:
+                    raise NotInlinable("async for")
+                self._read(assigned, clause.iter if position else None)
+                assigned = self._write(assigned, clause.target)
+                self._read(assigned, *clause.ifs)
+            self._read(assigned, *((node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)))
+        self._comprehension_variables, self._generators = outer
 
 
 def _meet(*ends: Assigned | None) -> Assigned | None:
