@@ -1,4 +1,3 @@
-import functools
 import inspect
 import itertools
 import subprocess
@@ -272,8 +271,8 @@ def test_a_small_source_that_expands_is_inlined_after_all():
         frames.add(inspect.stack(0)[1].function)
 
     def look(number):
-        return number in (0, 9999) and notice()
+        return number in (0, 9999) and spies[0]()
 
-    notice = functools.partial(spy)
+    spies = [spy]
     drain([FlatMap(range), Map(look)], Chunked([[10_000]], small=True), Count(), INLINED)
     assert frames == {"look", LOOP_FILE}

@@ -6,7 +6,6 @@ task is killed; either way it gets one answer.
 
 from __future__ import annotations
 
-import linecache
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ class Answers:
             "map_statuses": self._map_statuses,
             "agent_address": self._agent_address,
             "slice": self._slice,
-            "source": lambda filename: "".join(linecache.getlines(filename)) or None,
+            "source": _source,
             "file": shell.files.read,
             "module": _module,
         }
@@ -94,6 +93,12 @@ class Answers:
 
     def _slice(self, rdd_id: int, index: int) -> list[bytes]:
         return self._shell.data.slices[rdd_id][index]
+
+
+def _source(filename: str) -> str | None:
+    from emberline.frontend import read_source
+
+    return read_source(filename)
 
 
 def _module(name: str) -> object:

@@ -44,7 +44,8 @@ def rebuild(failure: ExceptionFailure) -> BaseException:
 
 
 def _frame_text(file: str, number: int, name: str, line: str | None, source_text: Callable[[str], str | None]) -> str:
-    if not line and number:  # a notebook's cell, or a script that only the driver's machine has
+    # A notebook's cell, or a script that only the driver's machine has. Any `exec` may be called "<string>".
+    if not line and number and file != "<string>":
         line = "".join((source_text(file) or "").split("\n")[number - 1 : number]).strip()
     return f'  File "{file}", line {number}, in {name}\n' + (f"    {line}\n" if line else "")
 

@@ -77,7 +77,10 @@ class RunningTask:
     def source_text(self, filename: str) -> str | None:
         sources = self._stage.sources
         if filename not in sources:
-            sources[filename] = self.executor.link.ask(Question("source", (filename,)))
+            from emberline.frontend import read_source
+
+            # A module that was sent here, or added in a zip, has a path that only this process knows.
+            sources[filename] = self.executor.link.ask(Question("source", (filename,))) or read_source(filename)
         return sources[filename]
 
     def request_commit(self) -> None:
