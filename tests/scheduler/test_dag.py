@@ -11,10 +11,9 @@ from emberline.config.setting import Settings
 from emberline.errors import SettingError
 from emberline.events import types as events
 from emberline.events.values import CallSite, Locality, Place, Success
-from emberline.scheduler import commands, inputs
-from emberline.scheduler.core import Scheduler
-from emberline.scheduler.graph import NarrowDependency
-from emberline.scheduler.locations import parse_place
+from emberline.scheduler import Scheduler, commands, inputs
+from emberline.scheduler.graph import Axis, NarrowDependency, Offset, PartitionMap, Runs, snapshot
+from emberline.scheduler.jobs.locations import parse_place
 from emberline.shuffle.status import map_status
 from tests.scheduler.rig import MEMORY, Rig, narrow, shuffle_of, shuffled, source
 
@@ -320,8 +319,14 @@ def test_spark_13902_a_diamond_of_shuffles_creates_each_stage_once():
 def test_spark_695_nested_self_zips_visit_each_partition_once():
     visits = []
     rig, rdd = Rig(), source(2, [[], ["a"]])
+
+    class Counted(PartitionMap, frozen=True):
+        def __call__(self, index):
+            visits.append(index)
+            return [index]
+
     for _ in range(30):
-        rdd = narrow(rdd, rdd, parents_of=lambda index: visits.append(index) or [index])
+        rdd = narrow(rdd, rdd, parents_of=Counted())
     assert preferred(rig, rdd, 0).origin == "none"
     assert len(visits) == 60
 
@@ -395,3 +400,29 @@ def test_debug_lines_and_trace_steps(caplog):
         ("locate", "1 of 1 tasks have a preferred place (source)"),
         ("offer", "executor 7 takes partition 0 at NODE_LOCAL"),
     ]
+
+
+def test_a_job_keeps_the_lineage_that_it_was_submitted_with():
+    rig, hosts = Rig(), [["b"]]
+    rdd = narrow(source(1, hosts), shuffled(source(1), partitions=1))
+    rig.submit(rdd)
+    hosts[0][0] = "a"
+    rdd.dependencies = ()
+    rig.finish_all()
+    assert (rig.finished(), rig.launched()[-1].host) == (True, "b")
+
+
+@pytest.mark.parametrize(
+    ("parents_of", "rows"),
+    [
+        (Offset(1, 2), [[], [0], [1], []]),
+        (Runs(5, 2), [[0, 1], [2, 3, 4]]),
+        (Axis(2, 3), [[0], [0], [1], [1], [2], [2]]),
+        (Axis(1, 2), [[0], [1], [0], [1]]),
+        (lambda index: [5 - index], [[5], [4]]),
+    ],
+)
+def test_a_snapshot_maps_partitions_by_plain_data(parents_of, rows):
+    [dependency] = snapshot(narrow(source(6), partitions=len(rows), parents_of=parents_of)).dependencies
+    assert isinstance(dependency.parents_of, PartitionMap)
+    assert [list(dependency.parents_of(index)) for index in range(len(rows))] == rows

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 
-from emberline.scheduler import commit
-from emberline.scheduler.liveness import Liveness
-from emberline.scheduler.outcomes import Outcomes
-from emberline.scheduler.rollback import Rollback
+from emberline.scheduler.faults import commit
+from emberline.scheduler.faults.outcomes import Outcomes
+from emberline.scheduler.jobs.rollback import Rollback
+from emberline.scheduler.members.liveness import Liveness
 from emberline.simulation.__main__ import main
 from emberline.simulation.run import SimulationError, run_seed
 

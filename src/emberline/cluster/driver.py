@@ -32,7 +32,7 @@ from emberline.events.bus import EventBus
 from emberline.events.values import CallSite
 from emberline.executor import diagnostics, environment
 from emberline.scheduler import inputs
-from emberline.scheduler.graph import RddNode
+from emberline.scheduler.graph import RddNode, snapshot
 
 T = TypeVar("T")
 
@@ -85,7 +85,8 @@ class Driver:
         self._shell.jobs[job_id] = job
         if self.stopped:  # tested after the job is listed, so that `stop` cannot miss it
             raise JobFailedError(_STOPPED)
-        self._post(self._shell.submit, inputs.JobSubmitted(job_id, rdd, partitions, call_site, dict(properties)))
+        request = inputs.JobSubmitted(job_id, snapshot(rdd), tuple(partitions), call_site, dict(properties))
+        self._post(self._shell.submit, request)
         return job
 
     def cancel(self, by: Literal["job", "stage", "group", "tag", "all"], target: int | str | None, reason: str) -> None:

@@ -24,6 +24,7 @@ from emberline.cluster.launcher import Launcher
 from emberline.cluster.loop import Channel, Loop
 from emberline.cluster.members import Member, Members
 from emberline.config.cluster import DEBUG, KILL_TIMEOUT
+from emberline.config.pool_file import read_pools
 from emberline.config.scheduling import NETWORK_TIMEOUT, TASK_MAX_FAILURES
 from emberline.config.setting import Settings
 from emberline.events.bus import EventBus
@@ -33,7 +34,7 @@ from emberline.executor import accumulators, messages
 from emberline.executor.diagnostics import Tracer
 from emberline.executor.environment import Environment
 from emberline.scheduler import commands, inputs
-from emberline.scheduler.core import Scheduler
+from emberline.scheduler.state import SchedulerState
 
 log = logging.getLogger("emberline.scheduler")
 
@@ -63,7 +64,7 @@ class Shell:
         trace: Tracer | None,
     ) -> None:
         failures = launcher.max_task_failures or settings[TASK_MAX_FAILURES]
-        self.scheduler = Scheduler(settings, bus.publish, max_task_failures=failures, trace=trace)
+        self.scheduler = SchedulerState(settings, read_pools(settings), max_task_failures=failures, tracing=bool(trace))
         self.loop = Loop(self._next_deadline, partial(self.feed, inputs.TimePassed()), self._on_crash)
         self.members = Members(self.loop, launcher, self, None if settings[DEBUG] else settings[NETWORK_TIMEOUT])
         self.data = data
@@ -72,6 +73,7 @@ class Shell:
         self.started = threading.Event()
         self.failure: str | None = None  # why no job can run any more
         self._bus = bus
+        self._publish = trace.relay if trace else bus.publish
         self._launcher = launcher
         self._trace = trace
         self._kill_timeout_s = None if settings[DEBUG] else settings[KILL_TIMEOUT]
@@ -116,7 +118,10 @@ class Shell:
         self._feeding = True
         try:
             while self._facts:
-                for command in self.scheduler.handle(self._facts.popleft(), now):
+                events, orders = self.scheduler.step(self._facts.popleft(), now)
+                for event in events:
+                    self._publish(event)
+                for command in orders:
                     self._actions[type(command)](command)
         finally:
             self._feeding = False

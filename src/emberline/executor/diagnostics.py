@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from emberline.config.cluster import LOG_LEVELS
 from emberline.errors import SettingError
-from emberline.events.types import TaskInfo, TraceStep
+from emberline.events.types import Event, TaskInfo, TraceStep
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _PYTHON_LEVELS = {"ALL": 1, "TRACE": 5, "OFF": logging.CRITICAL + 1}
@@ -47,9 +49,15 @@ def thread_dump() -> str:
 class Tracer:
     """Publishes a step with its caller's file and line. With tracing off there is none: callers test for it."""
 
-    def __init__(self, process: str, publish: Callable[[TraceStep], None]) -> None:
+    def __init__(self, process: str, publish: Callable[[Event], None]) -> None:
         self._process = process
         self._publish = publish
+
+    def relay(self, event: Event) -> None:
+        """Publishes an event of the scheduler's, which knows neither the clock nor where it runs."""
+        if isinstance(event, TraceStep):
+            event = replace(event, time=time.time(), process=self._process, thread=threading.current_thread().name)
+        self._publish(event)
 
     def __call__(
         self,

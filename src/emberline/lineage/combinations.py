@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import accumulate, zip_longest
 from typing import Any
 
@@ -12,7 +11,7 @@ from emberline.events.values import CallSite
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.flow import Flow
 from emberline.lineage.task import Task
-from emberline.scheduler.graph import NarrowDependency
+from emberline.scheduler.graph import Axis, NarrowDependency, Offset, Runs
 
 
 class Union(Dataset):
@@ -22,7 +21,7 @@ class Union(Dataset):
         self._starts = list(accumulate((parent.num_partitions for parent in parents), initial=0))
         super().__init__(rdd_id, "union", call_site, self._starts[-1], parents)
         self.node.dependencies = tuple(
-            NarrowDependency(parent.node, partial(_within, start, parent.num_partitions))
+            NarrowDependency(parent.node, Offset(start, parent.num_partitions))
             for parent, start in zip(parents, self._starts, strict=False)
         )
 
@@ -46,7 +45,7 @@ class Coalesced(Dataset):
 
     def __init__(self, rdd_id: int, call_site: CallSite, parent: Dataset, num_partitions: int) -> None:
         super().__init__(rdd_id, "coalesce", call_site, min(num_partitions, parent.num_partitions), [parent])
-        self._run = partial(_run, parent.num_partitions, self.num_partitions)
+        self._run = Runs(parent.num_partitions, self.num_partitions)
         self.node.dependencies = (NarrowDependency(parent.node, self._run),)
 
     def compute(self, split: int, task: Task) -> Iterable[Any]:
@@ -77,8 +76,8 @@ class Cartesian(Dataset):
         width = right.num_partitions
         super().__init__(rdd_id, "cartesian", call_site, left.num_partitions * width, [left, right])
         self.node.dependencies = (
-            NarrowDependency(left.node, lambda split: (split // width,)),
-            NarrowDependency(right.node, lambda split: (split % width,)),
+            NarrowDependency(left.node, Axis(width, left.num_partitions)),
+            NarrowDependency(right.node, Axis(1, width)),
         )
 
     def compute(self, split: int, task: Task) -> Iterator[tuple[Any, Any]]:
@@ -91,11 +90,3 @@ class Cartesian(Dataset):
 def _concatenate(flows: Iterable[Flow]) -> Iterator[Any]:
     for flow in flows:
         yield from flow
-
-
-def _within(start: int, count: int, split: int) -> Sequence[int]:
-    return (split - start,) if start <= split < start + count else ()
-
-
-def _run(total: int, runs: int, split: int) -> range:
-    return range(split * total // runs, (split + 1) * total // runs)

@@ -1,20 +1,19 @@
-"""What every part of the scheduler shares: the time of the input in hand, the way out, timers, and where data is."""
+"""What every part of the scheduler shares: the time of the input in hand, what goes out, timers, and where data is."""
 
 from __future__ import annotations
 
 import logging
 import math
+import sys
 from collections.abc import Callable, Hashable
 
 from emberline.config.setting import Settings
-from emberline.events.types import Event
+from emberline.events.types import Event, TraceStep
 from emberline.scheduler.commands import Command
 from emberline.shuffle.tracker import MapOutputTracker
 from emberline.storage.directory import BlockDirectory
 
 log = logging.getLogger("emberline.scheduler")
-
-Trace = Callable[[str, str, int, int], None]  # step, detail, job id, stage id
 
 
 class Timers:
@@ -47,16 +46,22 @@ class Timers:
 
 
 class Context:
-    def __init__(self, settings: Settings, publish: Callable[[Event], None], trace: Trace | None) -> None:
+    def __init__(self, settings: Settings, tracing: bool) -> None:
         self.settings = settings
-        self.publish = publish
-        self.trace = trace
+        self.tracing = tracing
         self.now = 0.0
+        self.events: list[Event] = []
         self.commands: list[Command] = []
         self.timers = Timers()
         self.directory = BlockDirectory()
         self.tracker = MapOutputTracker()
         self.full_round_due = False
+
+    def trace(self, step: str, detail: str, job_id: int, stage_id: int) -> None:
+        """Call only when `tracing`. The shell fills in the process and the thread."""
+        caller = sys._getframe(1)
+        where = f"{caller.f_globals['__name__'].removeprefix('emberline.').replace('.', '/')}.py:{caller.f_lineno}"
+        self.events.append(TraceStep(self.now, step, detail, "", "", where, job_id, stage_id))
 
     def revive(self) -> None:
         """Offer every free executor once the input in hand has been dealt with."""

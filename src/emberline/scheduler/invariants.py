@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from emberline.scheduler.context import Context
-from emberline.scheduler.executors import Executors
-from emberline.scheduler.stages import Stage, StageGraph, StageState
-from emberline.scheduler.tasks import Tasks
-from emberline.scheduler.taskset import TaskSet, TaskState
+from emberline.scheduler.jobs.stages import StageGraph
+from emberline.scheduler.model.executors import Executors
+from emberline.scheduler.model.work import Stage, StageState, TaskSet, TaskState
+from emberline.scheduler.tasks.lifecycle import Tasks
 
 
 def validate(context: Context, executors: Executors, graph: StageGraph, tasks: Tasks) -> None:
@@ -32,10 +32,11 @@ def _validate_executors(executors: Executors, tasks: Tasks) -> None:
     listed = [executor.id for executor in executors.free()]
     assert {*listed} == free, f"the free executors are {sorted(free)}, not {listed}"
     assert len(listed) == executors.num_free
-    held = {task_id for executor in executors.by_id.values() for task_id in executor.attempts}
+    held = {task_id for executor in executors.by_id.values() for task_id in executor.task_ids}
     assert held == tasks.running.keys(), f"tasks {held ^ tasks.running.keys()} are on no live executor"
     for attempt in tasks.running.values():
-        assert (attempt.executor.running is attempt) == (attempt.fetching_since is None), f"{attempt!r} has no slot"
+        has_slot = attempt.executor.running == attempt.info.id
+        assert has_slot == (attempt.fetching_since is None), f"{attempt!r} has no slot"
         assert attempt in attempt.task.copies
         assert attempt.task_set in attempt.task_set.stage.task_sets
         assert attempt.task_set.stage.jobs or attempt.kill_reason, f"{attempt!r} runs for nobody"

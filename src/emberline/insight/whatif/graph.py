@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from itertools import count
 
 from emberline.events.values import CallSite
 from emberline.insight.whatif.recording import Recording, StageCost
-from emberline.scheduler.graph import NarrowDependency, RddNode, ShuffleDependency
+from emberline.scheduler.graph import Axis, NarrowDependency, Offset, RddNode, ShuffleDependency, Table
 
 SITE = CallSite("replay", "log", 0)
 
@@ -42,7 +41,7 @@ class Graph:
             # Logs hold no sizes per reducer, so one reducer stands for them all.
             reader = RddNode(next(self._ids), "reader", SITE, 1)
             reader.dependencies = (ShuffleDependency(parent_id, self._nodes[parent_id], 1),)
-            dependencies.append(NarrowDependency(reader, _always((0,) if stage.follows_shuffle else ())))
+            dependencies.append(NarrowDependency(reader, Axis(1, 1) if stage.follows_shuffle else Offset(0, 0)))
         return RddNode(next(self._ids), "stage", SITE, size, tuple(dependencies))
 
     def _cache_dependencies(self, stage: StageCost) -> list[NarrowDependency]:
@@ -55,8 +54,7 @@ class Graph:
                 stack += [name for name in block.inputs if name not in seen]
                 seen.update(block.inputs)
         nearest_first = sorted(reads, reverse=True)
-        return [NarrowDependency(self._cached[rdd_id], reads[rdd_id].__getitem__) for rdd_id in nearest_first]
-
-
-def _always(partitions: Sequence[int]) -> Callable[[int], Sequence[int]]:
-    return lambda _: partitions
+        return [
+            NarrowDependency(self._cached[rdd_id], Table.of(reads[rdd_id].__getitem__, len(stage.tasks)))
+            for rdd_id in nearest_first
+        ]

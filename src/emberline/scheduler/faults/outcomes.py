@@ -10,18 +10,17 @@ from emberline.config.scheduling import MAX_RESULT_SIZE, SPECULATION
 from emberline.events import values
 from emberline.events.types import TaskGettingResult
 from emberline.events.values import EndReason, ExceptionFailure, ExecutorLostFailure, Success, TaskKilled
-from emberline.scheduler import commit
-from emberline.scheduler.barriers import Barriers
 from emberline.scheduler.commands import DeliverResult, DiscardResult, FetchResult, MergeAccumulators
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.dag import Dag
-from emberline.scheduler.exclusion import Exclusion
-from emberline.scheduler.executors import Executors
+from emberline.scheduler.faults import commit
+from emberline.scheduler.faults.barriers import Barriers
+from emberline.scheduler.faults.exclusion import Exclusion
+from emberline.scheduler.faults.recovery import Recovery
 from emberline.scheduler.inputs import TaskEnded
-from emberline.scheduler.recovery import Recovery
-from emberline.scheduler.stages import Stage
-from emberline.scheduler.tasks import Tasks, describe
-from emberline.scheduler.taskset import Attempt, TaskState
+from emberline.scheduler.jobs.dag import Dag
+from emberline.scheduler.model.executors import Executors
+from emberline.scheduler.model.work import Attempt, Stage, TaskState
+from emberline.scheduler.tasks.lifecycle import Tasks, describe
 
 # Losing an executor through no known fault is not a task's failure. But a task that takes its host down each time
 # would look just like that, and must not run for ever.
@@ -61,7 +60,7 @@ class Outcomes:
         if attempt.kill_reason is None:
             log.debug("Fetching the indirect result of task %d (%d bytes) from executor %s", task_id, size, executor.id)
             context.commands.append(FetchResult(task_id, executor.id))
-            context.publish(TaskGettingResult(context.now, attempt.info))
+            context.events.append(TaskGettingResult(context.now, attempt.info))
         else:
             context.commands.append(DiscardResult(task_id, executor.id))
             self.ended(attempt, TaskEnded(task_id, TaskKilled(attempt.kill_reason)))

@@ -1,4 +1,4 @@
-"""Keeps tasks away from executors and hosts where tasks have failed (rules EXC-1 to EXC-5).
+"""Keeps tasks away from executors and hosts where tasks have failed.
 
 Failures count against the whole application only once their stage has succeeded. Until then the fault may as well be
 the program's, and a bad program must not bar a good cluster.
@@ -6,7 +6,6 @@ the program's, and a bad program must not bar a good cluster.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -15,46 +14,10 @@ from emberline.config.setting import Setting, Settings
 from emberline.errors import SettingError
 from emberline.events.types import ExecutorExcluded
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.dag import Dag
-from emberline.scheduler.executors import Executor, Executors
-from emberline.scheduler.taskset import Attempt, Task, TaskSet
-
-
-class StageExclusions:
-    """The failures within one task set, and what they bar."""
-
-    def __init__(self, settings: Settings, *, enforced: bool) -> None:
-        self._settings = settings
-        self._enforced = enforced
-        self._on_host: Counter[tuple[str, int]] = Counter()
-        self._barred_executors: dict[str, set[str]] = {}  # by host
-        self.on_executor: dict[str, Counter[int]] = {}  # failures by task index
-        self.failed: dict[int, Task] = {}
-        self.last_failure = ""
-
-    def record(self, task: Task, executor: Executor) -> bool:
-        """Returns whether this failure is the one that bars the executor from the set."""
-        self.failed[task.index] = task
-        self._on_host[executor.host.name, task.index] += 1
-        failures = self.on_executor.setdefault(executor.id, Counter())
-        failures[task.index] += 1
-        barred = self._barred_executors.setdefault(executor.host.name, set())
-        if executor.id in barred or len(failures) < self._settings[scheduling.STAGE_TASKS_PER_EXECUTOR]:
-            return False
-        barred.add(executor.id)
-        return self._enforced
-
-    def bars(self, task: Task, executor: Executor) -> bool:
-        settings, barred = self._settings, self._barred_executors.get(executor.host.name)
-        if barred is None or not self._enforced:
-            return False
-        return (
-            executor.id in barred
-            or len(barred) >= settings[scheduling.STAGE_EXECUTORS_PER_HOST]
-            or self._on_host[executor.host.name, task.index] >= settings[scheduling.TASK_ATTEMPTS_PER_HOST]
-            or self.on_executor.get(executor.id, Counter())[task.index]
-            >= settings[scheduling.TASK_ATTEMPTS_PER_EXECUTOR]
-        )
+from emberline.scheduler.jobs.dag import Dag
+from emberline.scheduler.model.executors import Executor, Executors
+from emberline.scheduler.model.stage_exclusions import StageExclusions
+from emberline.scheduler.model.work import Attempt, Task, TaskSet
 
 
 class Exclusion:
@@ -82,9 +45,9 @@ class Exclusion:
         if task_set.exclusions is None:
             task_set.exclusions = StageExclusions(context.settings, enforced=self._in_stage)
         task_set.exclusions.last_failure = description
-        if task_set.exclusions.record(attempt.task, executor):
+        if task_set.exclusions.record(attempt.task.index, executor):
             count = len(task_set.exclusions.on_executor[executor.id])
-            context.publish(
+            context.events.append(
                 ExecutorExcluded(context.now, executor.id, count, (task_set.info.id, task_set.info.attempt))
             )
 
@@ -124,8 +87,8 @@ class Exclusion:
         pending = task_set.pending.all
         if task_set.zombie or not pending or not self._executors.by_id:
             return None
-        failed = task_set.exclusions.failed.values() if task_set.exclusions else ()
-        for task in (next(iter(pending.values())), *(task for task in failed if task.index in pending)):
+        failed = task_set.exclusions.failed if task_set.exclusions else ()
+        for task in (next(iter(pending.values())), *(pending[index] for index in failed if index in pending)):
             staying = (executor for executor in self._executors.by_id.values() if not executor.excluded)
             if not any(task_set.admits(task, executor) for executor in staying):
                 return task
@@ -133,7 +96,7 @@ class Exclusion:
 
     def _make_room(self, task_set: TaskSet) -> None:
         context = self._context
-        idle = next((executor for executor in self._executors.by_id.values() if not executor.attempts), None)
+        idle = next((executor for executor in self._executors.by_id.values() if not executor.task_ids), None)
         if idle is None and not context.settings[scheduling.DYNAMIC_ALLOCATION]:
             self._give_up(task_set)
             return
@@ -181,7 +144,9 @@ class Exclusion:
             barred = own_fault or name in self._barred_hosts
             if barred and not executor.excluded:
                 log.warning("Excluding executor %s on %s after failures.", executor.id, name)
-                context.publish(ExecutorExcluded(context.now, executor.id, len(self._failures.get(executor.id, ()))))
+                context.events.append(
+                    ExecutorExcluded(context.now, executor.id, len(self._failures.get(executor.id, ())))
+                )
                 # A replacement on a barred host would be barred in its turn, so only an executor's own bar kills it.
                 if own_fault and context.settings[scheduling.KILL_EXCLUDED]:
                     self._doomed.append(executor.id)

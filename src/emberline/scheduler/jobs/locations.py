@@ -9,22 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
-
 from emberline.config.scheduling import REDUCE_LOCALITY
 from emberline.events.values import Place
 from emberline.scheduler.context import Context
 from emberline.scheduler.graph import NarrowDependency, RddNode, ShuffleDependency
+from emberline.scheduler.model.pending import Preference
 
 _MAX_PARTITIONS_FOR_REDUCE_LOCALITY = 1000
 _REDUCE_SHARE = 0.2
-
-
-class Preference(Struct, frozen=True):
-    places: tuple[Place, ...]
-    origin: Literal["cache", "checkpoint", "source", "shuffle"]
-    detail: str
-    data_bytes: int
 
 
 def preferences(context: Context, rdds: Sequence[RddNode], partitions: Sequence[int]) -> list[Preference | None]:

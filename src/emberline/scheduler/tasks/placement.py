@@ -7,11 +7,10 @@ from itertools import islice
 from emberline.events.types import HostMismatch
 from emberline.events.values import Locality, Placement
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.executors import Executor, Executors
-from emberline.scheduler.locations import Preference
-from emberline.scheduler.stages import Stage, StageState
-from emberline.scheduler.taskset import Task, TaskSet, TaskState
-from emberline.scheduler.waiting import is_preferred, preferred_executors
+from emberline.scheduler.model.executors import Executor, Executors
+from emberline.scheduler.model.pending import Preference
+from emberline.scheduler.model.work import Stage, StageState, Task, TaskSet, TaskState
+from emberline.scheduler.tasks.waiting import is_preferred, preferred_executors
 
 _MOST_NAMED = 8  # of hosts or tasks, in one record
 _MOST_WARNINGS = 20
@@ -46,7 +45,7 @@ class Placements:
             0.0 if since is None else min(pending_s, now - since),
             task_set.declined - task.declined_before,
             waiting.move_cost_s(task, level) if missed else 0.0,
-            tuple([holder.running.info.id for holder in holders if holder.running]),
+            tuple([holder.running for holder in holders if holder.running is not None]),
         )
 
     def explain_wait(self, stage: Stage, partition: int) -> str | None:
@@ -93,7 +92,7 @@ class Placements:
             if name not in self._unknown_hosts:
                 self._unknown_hosts.add(name)
                 known = tuple(islice(self._executors.hosts, _MOST_NAMED))
-                self._context.publish(HostMismatch(self._context.now, name, known, stage_id))
+                self._context.events.append(HostMismatch(self._context.now, name, known, stage_id))
                 log.warning(
                     "Stage %d prefers the host %r, but the executors are on %s, so its tasks run away from their data. "
                     "If these are the same machine, spell its name the same way in both.",
@@ -104,5 +103,5 @@ class Placements:
 
 
 def _busy_executor(executor: Executor) -> str:
-    busy = f" (busy with task {executor.running.info.id})" if executor.running else ""
+    busy = f" (busy with task {executor.running})" if executor.running is not None else ""
     return f"executor {executor.id} on {executor.host.name}{busy}"

@@ -1,4 +1,4 @@
-"""Spark's delay scheduling, used when any `spark.locality.wait*` is set (rules TSK-7, TSK-8 and DLY-1 to DLY-5).
+"""Spark's delay scheduling, used when any `spark.locality.wait*` is set.
 
 A task set has one current level and one timer. It steps down a level when that level's wait runs out or no task wants
 it any more, and goes back up after a round in which it turned no executor away.
@@ -11,10 +11,9 @@ import math
 from emberline.config import scheduling
 from emberline.config.setting import Settings
 from emberline.events.values import Locality
-from emberline.scheduler.executors import Executor, Executors, Host
-from emberline.scheduler.pending import Pending
-from emberline.scheduler.taskset import Attempt, Task, TaskSet
-from emberline.scheduler.waiting import Waiting
+from emberline.scheduler.model.executors import Executor, Executors, Host
+from emberline.scheduler.model.pending import Pending
+from emberline.scheduler.model.work import Attempt, Task, TaskSet, Waiting
 
 _OVERRIDES = {
     Locality.PROCESS_LOCAL: scheduling.LOCALITY_WAIT_PROCESS,
@@ -38,7 +37,7 @@ class DelayWait(Waiting):
     gave_up = "wait-expired"
 
     def __init__(
-        self, executors: Executors, pending: Pending, waits_s: dict[Locality, float], *, legacy: bool, now: float
+        self, executors: Executors, pending: Pending[Task], waits_s: dict[Locality, float], *, legacy: bool, now: float
     ) -> None:
         self._executors = executors
         self._waits_s = waits_s
@@ -99,7 +98,7 @@ class DelayWait(Waiting):
     def _at_or_below(self, level: Locality) -> Locality:
         return next(valid for valid in self._levels if valid >= level)
 
-    def _valid_levels(self, pending: Pending) -> list[Locality]:
+    def _valid_levels(self, pending: Pending[Task]) -> list[Locality]:
         by_id, hosts = self._executors.by_id, self._executors.hosts
         valid = (
             any(key in by_id and by_id[key].retiring_since is None for key in pending.by_executor),

@@ -7,44 +7,57 @@ A task is in `all` exactly while it waits, and leaves every bucket the moment it
 from __future__ import annotations
 
 from collections import OrderedDict
-from typing import TYPE_CHECKING
+from typing import Generic, Literal, Protocol, TypeVar
 
-from emberline.events.values import Locality
-from emberline.scheduler.executors import Executor, Executors
+from msgspec import Struct
 
-if TYPE_CHECKING:
-    from emberline.scheduler.taskset import Task
-
-    Bucket = OrderedDict[int, Task]
+from emberline.events.values import Locality, Place
+from emberline.scheduler.model.executors import Executor, Executors
 
 
-class Pending:
+class Preference(Struct, frozen=True):
+    places: tuple[Place, ...]
+    origin: Literal["cache", "checkpoint", "source", "shuffle"]
+    detail: str
+    data_bytes: int
+
+
+class Placeable(Protocol):
+    index: int
+    preference: Preference | None
+
+
+T = TypeVar("T", bound=Placeable)
+Bucket = OrderedDict[int, T]
+
+
+class Pending(Generic[T]):
     __slots__ = ("_executors", "_filed", "all", "by_executor", "by_host", "by_rack", "no_preference")
 
     def __init__(self, executors: Executors) -> None:
         self._executors = executors
-        self._filed: dict[int, list[tuple[dict[str, Bucket], str]]] = {}
-        self.by_executor: dict[str, Bucket] = {}
-        self.by_host: dict[str, Bucket] = {}
-        self.no_preference: Bucket = OrderedDict()
-        self.by_rack: dict[str, Bucket] = {}
-        self.all: Bucket = OrderedDict()
+        self._filed: dict[int, list[tuple[dict[str, Bucket[T]], str]]] = {}
+        self.by_executor: dict[str, Bucket[T]] = {}
+        self.by_host: dict[str, Bucket[T]] = {}
+        self.no_preference: Bucket[T] = OrderedDict()
+        self.by_rack: dict[str, Bucket[T]] = {}
+        self.all: Bucket[T] = OrderedDict()
 
-    def add(self, task: Task, *, first: bool = False) -> None:
+    def add(self, task: T, *, first: bool = False) -> None:
         buckets = [self.all, *self._file(task)] if task.preference else [self.all, self.no_preference]
         for bucket in buckets:
             bucket[task.index] = task
             if first:
                 bucket.move_to_end(task.index, last=False)
 
-    def remove(self, task: Task) -> None:
+    def remove(self, task: T) -> None:
         del self.all[task.index]
         if task.preference:
             self._unfile(task)
         else:
             del self.no_preference[task.index]
 
-    def bucket(self, level: Locality, executor: Executor) -> Bucket | None:
+    def bucket(self, level: Locality, executor: Executor) -> Bucket[T] | None:
         """The tasks that would run on this executor at this level or a better one."""
         if level is Locality.PROCESS_LOCAL:
             return self.by_executor.get(executor.id)
@@ -69,7 +82,7 @@ class Pending:
                 for bucket in self._file(task):
                     bucket[task.index] = task
 
-    def _file(self, task: Task) -> list[Bucket]:
+    def _file(self, task: T) -> list[Bucket[T]]:
         assert task.preference
         keys = self._filed[task.index] = []
         for place in task.preference.places:
@@ -82,7 +95,7 @@ class Pending:
                 keys.append((self.by_rack, host.rack))
         return [table.get(key) or table.setdefault(key, OrderedDict()) for table, key in keys]
 
-    def _unfile(self, task: Task) -> None:
+    def _unfile(self, task: T) -> None:
         for table, key in self._filed.pop(task.index):
             if task.index in table.get(key, ()):  # two of its places may share a host or a rack
                 del table[key][task.index]

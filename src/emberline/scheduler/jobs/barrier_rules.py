@@ -5,7 +5,8 @@ from __future__ import annotations
 from emberline.config.scheduling import DYNAMIC_ALLOCATION
 from emberline.config.setting import Settings
 from emberline.scheduler.graph import NarrowDependency
-from emberline.scheduler.stages import Stage, narrow_walk
+from emberline.scheduler.jobs.stages import narrow_walk
+from emberline.scheduler.model.work import Stage
 
 
 def refusal(stage: Stage, settings: Settings) -> str | None:

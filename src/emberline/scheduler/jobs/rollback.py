@@ -7,18 +7,21 @@ A barrier stage is rerun whole as well, since its tasks talk to each other, but 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from emberline.scheduler.context import Context
-from emberline.scheduler.stages import Stage, StageState, reach
-from emberline.scheduler.tasks import Tasks
+from emberline.scheduler.jobs.stages import reach
+from emberline.scheduler.model.work import Stage, StageState
+from emberline.scheduler.tasks.lifecycle import Tasks
 
-if TYPE_CHECKING:
-    from emberline.scheduler.dag import Dag
+
+class StageRunner(Protocol):
+    def abort(self, stage: Stage, why: str) -> None: ...
+    def fail_attempt(self, stage: Stage, why: str) -> None: ...
 
 
 class Rollback:
-    def __init__(self, context: Context, dag: Dag, tasks: Tasks) -> None:
+    def __init__(self, context: Context, dag: StageRunner, tasks: Tasks) -> None:
         self._context = context
         self._dag = dag
         self._tasks = tasks

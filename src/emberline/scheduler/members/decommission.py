@@ -1,4 +1,4 @@
-"""Retires executors without losing their work (rule DEC-1).
+"""Retires executors without losing their work.
 
 A decommissioned executor gets no new task or block and finishes what it has. Its cached blocks are copied to peers.
 Map outputs belong to the host, so they move once all of its executors are retiring; when nothing is left to move, or
@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from emberline.config import scheduling
 from emberline.scheduler.commands import Command, MoveMapOutput, ReleaseHost, ReplicateBlock
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.executors import Executor, Executors, Host
-from emberline.scheduler.membership import Membership
-from emberline.scheduler.recovery import Recovery
+from emberline.scheduler.faults.recovery import Recovery
+from emberline.scheduler.members.membership import Membership
+from emberline.scheduler.model.executors import Executor, Executors, Host
 
 _POLL_S = 0.1
 
@@ -53,7 +53,7 @@ class Decommissioning:
             whole = len(retiring) == len(host.executors)
             moves = [*self._block_moves(retiring), *(self._output_moves(host) if whole else ())]
             under_way = [self._try((host.name, item), command) for item, command in moves]
-            if whole and not any(under_way) and not any(executor.attempts for executor in retiring):
+            if whole and not any(under_way) and not any(executor.task_ids for executor in retiring):
                 context.commands.append(ReleaseHost(host.name, "it was decommissioned"))
                 self._membership.host_lost(host.name, "it was decommissioned")
             else:

@@ -13,12 +13,12 @@ from emberline.events.types import BlockUpdated, ExecutorAdded, ExecutorRemoved
 from emberline.events.values import ExecutorLostFailure
 from emberline.scheduler.commands import KillExecutor, ReplicateBlock
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.executors import Executor, Executors
+from emberline.scheduler.faults.outcomes import Outcomes
+from emberline.scheduler.faults.recovery import Recovery
 from emberline.scheduler.inputs import BlocksReported, ExecutorLost, ExecutorRegistered, TaskEnded
-from emberline.scheduler.liveness import Liveness
-from emberline.scheduler.outcomes import Outcomes
-from emberline.scheduler.recovery import Recovery
-from emberline.scheduler.tasks import Tasks
+from emberline.scheduler.members.liveness import Liveness
+from emberline.scheduler.model.executors import Executor, Executors
+from emberline.scheduler.tasks.lifecycle import Tasks
 
 
 class Membership:
@@ -42,7 +42,7 @@ class Membership:
         context.directory.add_executor(executor_id, host)
         self.liveness.watch(executor_id)
         self._recovery.executor_added(executor_id)
-        context.publish(ExecutorAdded(context.now, executor_id, host, registered.memory_bytes, registered.rack))
+        context.events.append(ExecutorAdded(context.now, executor_id, host, registered.memory_bytes, registered.rack))
         log.debug("Registered executor %s on %s", executor_id, host)
         for task_set in self._tasks.pools.in_order():
             if new_host:
@@ -55,7 +55,7 @@ class Membership:
         if executor := self._executors.by_id.get(report.executor_id):
             for status in report.statuses:
                 context.directory.update(executor.id, status)
-                context.publish(BlockUpdated(context.now, executor.id, executor.host.name, status))
+                context.events.append(BlockUpdated(context.now, executor.id, executor.host.name, status))
 
     def executor_lost(self, lost: ExecutorLost) -> None:
         if executor := self._executors.by_id.get(lost.executor_id):
@@ -84,16 +84,16 @@ class Membership:
             self._executors.remove(executor)
             self.liveness.forget(executor.id)
             blocks[executor.id] = tuple(context.directory.remove_executor(executor.id))
-            if executor.attempts:
+            if executor.task_ids:
                 log.warning("Lost executor %s on %s: %s", executor.id, executor.host.name, reason)
             else:
                 log.info("Lost executor %s on %s: %s", executor.id, executor.host.name, reason)
         for executor in executors:
-            for attempt in list(executor.attempts.values()):
-                failure = ExecutorLostFailure(executor.id, blamed and attempt is executor.running, reason)
+            for attempt in [self._tasks.running[task_id] for task_id in executor.task_ids]:
+                failure = ExecutorLostFailure(executor.id, blamed and attempt.info.id == executor.running, reason)
                 self._outcomes.ended(attempt, TaskEnded(attempt.info.id, failure))
             outputs = lost_outputs.get(executor.id, 0)
-            context.publish(
+            context.events.append(
                 ExecutorRemoved(context.now, executor.id, executor.host.name, reason, blocks[executor.id], outputs)
             )
             if executor.retiring_since is None and context.settings[PROACTIVE_REPLICATION]:

@@ -12,11 +12,11 @@ from collections.abc import Iterable
 from emberline.config.scheduling import REVIVE_INTERVAL
 from emberline.events.values import Locality
 from emberline.scheduler.context import Context
-from emberline.scheduler.executors import Executor, Executors
-from emberline.scheduler.pending import Pending
-from emberline.scheduler.placement import Placements
-from emberline.scheduler.tasks import Tasks
-from emberline.scheduler.taskset import Task, TaskSet
+from emberline.scheduler.model.executors import Executor, Executors
+from emberline.scheduler.model.pending import Pending
+from emberline.scheduler.model.work import Task, TaskSet
+from emberline.scheduler.tasks.lifecycle import Tasks
+from emberline.scheduler.tasks.placement import Placements
 
 _LEVELS = tuple(Locality)
 _WITHOUT_PREFERENCES = (Locality.NO_PREF,)
@@ -96,7 +96,7 @@ class Offers:
         for match in ordered:
             self._launch(task_set, *match, hosts)
 
-    def _candidates(self, pending: Pending, level: Locality) -> Iterable[Executor]:
+    def _candidates(self, pending: Pending[Task], level: Locality) -> Iterable[Executor]:
         """The free executors worth asking at this level, found from whichever side is smaller."""
         executors = self._executors
         if level is Locality.PROCESS_LOCAL and len(pending.by_executor) < executors.num_free:
@@ -107,7 +107,9 @@ class Offers:
             return [executor for host in hosts if host for executor in host.free.values()]
         return executors.free()
 
-    def _match(self, task_set: TaskSet, pending: Pending, level: Locality, free: Iterable[Executor]) -> list[Match]:
+    def _match(
+        self, task_set: TaskSet, pending: Pending[Task], level: Locality, free: Iterable[Executor]
+    ) -> list[Match]:
         matches = []
         for executor in free:
             if not (pending.no_preference if level is Locality.NO_PREF else pending.all):
@@ -118,7 +120,7 @@ class Offers:
                 break  # every other executor would get the same answer
         return matches
 
-    def _take(self, task_set: TaskSet, pending: Pending, executor: Executor, level: Locality) -> Task | None:
+    def _take(self, task_set: TaskSet, pending: Pending[Task], executor: Executor, level: Locality) -> Task | None:
         bucket = pending.bucket(level, executor)
         if not bucket:
             return None
@@ -143,9 +145,9 @@ class Offers:
     def _launch(
         self, task_set: TaskSet, task: Task, executor: Executor, level: Locality, barrier_hosts: tuple[str, ...] = ()
     ) -> None:
-        if trace := self._context.trace:
+        if self._context.tracing:
             detail = f"executor {executor.id} takes partition {task.partition} at {level.name}"
-            trace("offer", detail, task_set.job_id, task_set.info.id)
+            self._context.trace("offer", detail, task_set.job_id, task_set.info.id)
         placement = self._placements.explain_launch(task_set, task, level)
         self._tasks.launch(task_set, task, executor, level, placement, barrier_hosts)
 

@@ -1,21 +1,37 @@
-"""Reads Spark's allocation file, once, when the scheduler is made."""
+"""Reads Spark's allocation file, which declares the pools of FAIR scheduling."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
-from typing import TypeVar
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from emberline.config.parsers import choice, integer
-from emberline.config.scheduling import ALLOCATION_FILE
+from emberline.config.scheduling import ALLOCATION_FILE, SCHEDULER_MODE
+from emberline.config.setting import Settings
 from emberline.errors import SettingError
-from emberline.scheduler.context import log
-from emberline.scheduler.pools import Pool
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+log = logging.getLogger("emberline.scheduler")
 
 T = TypeVar("T")
 
 
-def read_pools(path: str) -> list[Pool]:
+class PoolSpec(NamedTuple):
+    name: str
+    fair: bool
+    min_share: int
+    weight: int
+
+
+def read_pools(settings: Settings) -> list[PoolSpec] | None:
+    """None if no file applies."""
+    if settings[SCHEDULER_MODE] != "FAIR" or (path := settings[ALLOCATION_FILE]) is None:
+        return None
+    from xml.etree import ElementTree
+
     try:
         root = ElementTree.parse(path.removeprefix("file://").removeprefix("file:")).getroot()
     except (OSError, ElementTree.ParseError) as error:
@@ -24,7 +40,7 @@ def read_pools(path: str) -> list[Pool]:
             'It should look like <allocations><pool name="etl"><weight>2</weight></pool></allocations>.'
         ) from None
     return [
-        Pool(
+        PoolSpec(
             element.get("name", ""),
             fair=_value(element, "schedulingMode", choice("FIFO", "FAIR"), "FIFO") == "FAIR",
             min_share=_value(element, "minShare", integer(), 0),
@@ -34,7 +50,7 @@ def read_pools(path: str) -> list[Pool]:
     ]
 
 
-def _value(pool: ElementTree.Element, tag: str, parse: Callable[[str], T], default: T) -> T:
+def _value(pool: Element, tag: str, parse: Callable[[str], T], default: T) -> T:
     text = pool.findtext(tag)
     if text is None:
         return default

@@ -3,47 +3,23 @@
 from __future__ import annotations
 
 from bisect import insort
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
-
-from emberline.config.scheduling import ALLOCATION_FILE, SCHEDULER_MODE
+from emberline.config.pool_file import PoolSpec
+from emberline.config.scheduling import SCHEDULER_MODE
 from emberline.config.setting import Settings
 from emberline.scheduler.context import log
-
-if TYPE_CHECKING:
-    from emberline.scheduler.taskset import TaskSet
+from emberline.scheduler.model.work import Pool, TaskSet
 
 _DEFAULT = "default"
 
 
-class Pool(Struct, eq=False):
-    name: str
-    fair: bool = False  # between its own task sets
-    min_share: int = 0
-    weight: int = 1
-    task_sets: list[TaskSet] = []  # the live ones, in FIFO order
-    running: int = 0
-
-    def rank(self) -> tuple[bool, float, str]:
-        needy = self.running < self.min_share
-        return not needy, self.running / (self.min_share if needy else self.weight), self.name
-
-    def in_order(self) -> list[TaskSet]:
-        return sorted(self.task_sets, key=lambda task_set: len(task_set.running)) if self.fair else self.task_sets
-
-
 class Pools:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, declared: Sequence[PoolSpec] | None) -> None:
         self._fair = settings[SCHEDULER_MODE] == "FAIR"
-        path = settings[ALLOCATION_FILE] if self._fair else None
-        self._pools = {_DEFAULT: Pool(_DEFAULT, fair=self._fair and path is None)}
-        if path is not None:
-            from emberline.scheduler.pool_file import read_pools
-
-            self._pools |= {pool.name: pool for pool in read_pools(path)}
-        self._has_file = path is not None
+        self._has_file = declared is not None
+        self._pools = {_DEFAULT: Pool(_DEFAULT, fair=self._fair and not self._has_file)}
+        self._pools |= {spec.name: Pool(*spec) for spec in declared or ()}
         self._active: dict[str, Pool] = {}
 
     def pool_for(self, properties: Mapping[str, str]) -> Pool:

@@ -8,13 +8,9 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from emberline.scheduler.hosts import HostNames
 from emberline.scheduler.inputs import ExecutorRegistered
-
-if TYPE_CHECKING:
-    from emberline.scheduler.taskset import Attempt
+from emberline.scheduler.model.hosts import HostNames
 
 
 class Host:
@@ -29,13 +25,13 @@ class Host:
 
 
 class Executor:
-    __slots__ = ("attempts", "excluded", "host", "id", "retiring_since", "running")
+    __slots__ = ("excluded", "host", "id", "retiring_since", "running", "task_ids")
 
     def __init__(self, executor_id: str, host: Host) -> None:
         self.id = executor_id
         self.host = host
-        self.running: Attempt | None = None  # what takes the slot
-        self.attempts: dict[int, Attempt] = {}  # that, and those whose results are being fetched
+        self.running: int | None = None  # the id of the task that takes the slot
+        self.task_ids: list[int] = []  # that, and those whose results are being fetched
         self.excluded = False
         self.retiring_since: float | None = None
 
@@ -69,8 +65,9 @@ class Executors:
         if not host.executors:
             del self.hosts[host.name]
 
-    def occupy(self, executor: Executor, attempt: Attempt) -> None:
-        executor.running = executor.attempts[attempt.info.id] = attempt
+    def occupy(self, executor: Executor, task_id: int) -> None:
+        executor.running = task_id
+        executor.task_ids.append(task_id)
         self._withdraw(executor)
         if executor.host.free:
             self._free_hosts.move_to_end(executor.host.name)

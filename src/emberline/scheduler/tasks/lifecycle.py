@@ -14,24 +14,21 @@ from emberline.events.types import TaskEnd, TaskInfo, TaskStart
 from emberline.events.values import EndReason, Locality, Placement, TaskMetrics
 from emberline.scheduler.commands import KillTask, LaunchTask, PrepareStage, ReleaseStage
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.cost_wait import CostWait, TransferRates
-from emberline.scheduler.delay_wait import DelayWait, configured_waits
-from emberline.scheduler.executors import Executor, Executors
-from emberline.scheduler.locations import Preference
-from emberline.scheduler.pending import Pending
-from emberline.scheduler.pools import Pools
-from emberline.scheduler.stages import Stage
-from emberline.scheduler.taskset import Attempt, Task, TaskSet, TaskState
-from emberline.scheduler.waiting import NEVER, Waiting
+from emberline.scheduler.model.executors import Executor, Executors
+from emberline.scheduler.model.pending import Pending, Preference
+from emberline.scheduler.model.work import NEVER, Attempt, Stage, Task, TaskSet, TaskState, Waiting
+from emberline.scheduler.tasks.cost_wait import CostWait, TransferRates
+from emberline.scheduler.tasks.delay_wait import DelayWait, configured_waits
+from emberline.scheduler.tasks.pools import Pools
 
 
 class Tasks:
-    def __init__(self, context: Context, executors: Executors) -> None:
+    def __init__(self, context: Context, executors: Executors, pools: Pools) -> None:
         self._context = context
         self._executors = executors
         self._waits_s = configured_waits(context.settings)
         self._next_id = 0
-        self.pools = Pools(context.settings)
+        self.pools = pools
         self.rates = TransferRates(context, executors)
         self.running: dict[int, Attempt] = {}
 
@@ -40,7 +37,8 @@ class Tasks:
     ) -> TaskSet:
         context, job = self._context, stage.first_job
         properties = job.request.properties
-        tasks, pending = {}, Pending(self._executors)
+        tasks: dict[int, Task] = {}
+        pending: Pending[Task] = Pending(self._executors)
         for index, output in enumerate(outputs):
             task = tasks[output] = Task(index, output, partitions[index], preferences[index], context.now)
             pending.add(task)
@@ -102,9 +100,9 @@ class Tasks:
         task.hosts += (host,)
         task_set.pool.running += 1
         task_set.waiting.launched(attempt, context.now)
-        self._executors.occupy(executor, attempt)
+        self._executors.occupy(executor, info.id)
         context.commands.append(LaunchTask(info, task_set.epoch, barrier_hosts))
-        context.publish(TaskStart(context.now, info, placement))
+        context.events.append(TaskStart(context.now, info, placement))
         if log.isEnabledFor(DEBUG):
             log.debug("Starting %s, %s (%s)", describe(info), level.name, placement.reason)
 
@@ -123,20 +121,21 @@ class Tasks:
     def end(self, attempt: Attempt, reason: EndReason, metrics: TaskMetrics | None) -> None:
         context, info, task = self._context, attempt.info, attempt.task
         task_set, executor = attempt.task_set, attempt.executor
-        del self.running[info.id], task_set.running[info.id], executor.attempts[info.id]
+        del self.running[info.id], task_set.running[info.id]
+        executor.task_ids.remove(info.id)
         task.copies = tuple(copy for copy in task.copies if copy is not attempt) if len(task.copies) > 1 else ()
         task_set.pool.running -= 1
-        if executor.running is attempt:
+        if executor.running == info.id:
             self._executors.vacate(executor, context.now)
         if task_set.zombie and not task_set.running:
             task_set.stage.task_sets.remove(task_set)
         if metrics is not None and metrics.block_reads:
             self.rates.observe(executor, metrics)
-        context.publish(TaskEnd(context.now, info, reason, metrics, attempt.fetching_since))
+        context.events.append(TaskEnd(context.now, info, reason, metrics, attempt.fetching_since))
         if log.isEnabledFor(DEBUG):
             log.debug("Finished %s in %.3f s: %s", describe(info), context.now - info.launched, type(reason).__name__)
 
-    def _waiting_policy(self, pending: Pending) -> Waiting:
+    def _waiting_policy(self, pending: Pending[Task]) -> Waiting:
         context = self._context
         if self._waits_s is None:
             return CostWait(context, self._executors, self.rates)

@@ -1,4 +1,4 @@
-"""Dynamic allocation (rule DYN-1): how many executors to ask for, and which hosts to give back.
+"""Dynamic allocation: how many executors to ask for, and which hosts to give back.
 
 The target doubles its step for as long as tasks are backlogged, and falls to the need at once. The unit of release is
 the host, because its agent serves the map outputs of all its executors.
@@ -12,10 +12,10 @@ from emberline.config import scheduling
 from emberline.errors import SettingError
 from emberline.scheduler.commands import ReleaseHost, RequestExecutors
 from emberline.scheduler.context import Context
-from emberline.scheduler.executors import Executors, Host
-from emberline.scheduler.membership import Membership
-from emberline.scheduler.stages import StageGraph
-from emberline.scheduler.tasks import Tasks
+from emberline.scheduler.jobs.stages import StageGraph
+from emberline.scheduler.members.membership import Membership
+from emberline.scheduler.model.executors import Executors, Host
+from emberline.scheduler.tasks.lifecycle import Tasks
 
 _PERIOD_S = 0.1
 _RELEASE_PERIOD_S = 1.0  # looking for idle hosts reads every map status
@@ -89,7 +89,7 @@ class Allocation:
         idle = [
             host
             for host in self._executors.hosts.values()
-            if context.now >= host.idle_since + idle_s and not any(e.attempts for e in host.executors.values())
+            if context.now >= host.idle_since + idle_s and not any(e.task_ids for e in host.executors.values())
         ]
         holds_s = self._shuffle_holds() if idle else {}
         for host in idle:

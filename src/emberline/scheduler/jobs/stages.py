@@ -1,4 +1,4 @@
-"""Jobs, stages, and the graph that joins them.
+"""The graph of stages that the active jobs need.
 
 A stage exists while an active job needs it, and a job that needs a stage needs all its ancestors. Active jobs share the
 map stage of a shuffle. No walk recurses, so depth is no limit.
@@ -7,87 +7,13 @@ map stage of a shuffle. No walk recurses, so depth is no limit.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from enum import Enum
-from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
-from emberline.events.types import RddInfo, StageInfo
+from emberline.events.types import RddInfo
 from emberline.events.values import CallSite
 from emberline.scheduler.context import Context
 from emberline.scheduler.graph import Determinism, RddNode, ShuffleDependency
 from emberline.scheduler.inputs import JobSubmitted
-
-if TYPE_CHECKING:
-    from emberline.scheduler.taskset import TaskSet
-
-
-class StageState(Enum):
-    IDLE = "idle"  # finished, skipped, or not asked for yet
-    WAITING = "waiting"  # for its parents
-    RUNNING = "running"
-    RETRYING = "retrying"  # an attempt failed, and the next is due shortly
-    GONE = "gone"  # no job needs it any more
-
-
-_MOVES = {
-    StageState.IDLE: (StageState.WAITING, StageState.RUNNING, StageState.RETRYING, StageState.GONE),
-    StageState.WAITING: (StageState.IDLE, StageState.GONE),
-    StageState.RUNNING: (StageState.IDLE,),
-    StageState.RETRYING: (StageState.IDLE, StageState.GONE),
-    StageState.GONE: (),
-}
-
-
-class Job(Struct, eq=False):
-    id: int
-    request: JobSubmitted
-    delivered: bytearray  # a flag for each of the request's partitions
-    remaining: int
-    stages: dict[int, Stage] = {}
-    result_bytes: int = 0
-
-
-class Stage(Struct, eq=False):
-    """A stage's *outputs* are numbered: by map partition, or by position in the job's list of partitions."""
-
-    id: int
-    rdds: list[RddNode]  # the last one first
-    call_site: CallSite
-    parents: dict[int, Stage]  # by shuffle id
-    shuffle_id: int | None  # None for a result stage
-    num_outputs: int
-    barrier: bool
-    indeterminate: bool
-    rdd_infos: tuple[RddInfo, ...]
-    state: StageState = StageState.IDLE
-    jobs: dict[int, Job] = {}
-    children: dict[int, Stage] = {}
-    waiting_for: set[int] = set()  # ids of parent stages
-    next_attempt: int = 0
-    failed_attempts: set[int] = set()  # since it last succeeded
-    live: TaskSet | None = None  # set exactly while it is RUNNING
-    task_sets: list[TaskSet] = []  # the live one, and zombies that still have tasks running
-    committers: dict[int, int] = {}  # output, and the running task that may commit it
-    has_committed: bool = False
-
-    def __repr__(self) -> str:
-        return f"<stage {self.id}, {self.state.value}>"
-
-    @property
-    def first_job(self) -> Job:
-        """The job whose priority and properties it takes. A result stage has no other."""
-        return self.jobs[min(self.jobs)]
-
-    def move(self, state: StageState) -> None:
-        assert state in _MOVES[self.state], f"{self!r} cannot become {state.value}"
-        self.state = state
-
-    def info(self, attempt: int, num_tasks: int, submitted: float | None = None) -> StageInfo:
-        parent_ids = tuple([parent.id for parent in self.parents.values()])
-        return StageInfo(
-            self.id, attempt, self.call_site, num_tasks, self.rdd_infos, parent_ids, self.shuffle_id, submitted
-        )
+from emberline.scheduler.model.work import Job, Stage
 
 
 class StageGraph:
@@ -106,10 +32,10 @@ class StageGraph:
         self._add_map_stages(shuffles)
         result = self._add_stage(rdds, shuffles, request.call_site, None, count)
         for stage in sorted(reach(result, lambda stage: stage.parents.values()), key=lambda stage: stage.id):
-            if trace := self._context.trace:
+            if self._context.tracing:
                 kind = "result stage" if stage is result else f"map stage of shuffle {stage.shuffle_id}"
                 how = "shared with a running job" if stage.jobs else f"{stage.num_outputs} partitions"
-                trace("create-stage", f"stage {stage.id}, the {kind}: {how}", job.id, stage.id)
+                self._context.trace("create-stage", f"stage {stage.id}, the {kind}: {how}", job.id, stage.id)
             stage.jobs[job.id] = job
             job.stages[stage.id] = stage
         return job, result

@@ -11,14 +11,15 @@ from collections.abc import Iterable
 from emberline.config.scheduling import STAGE_MAX_ATTEMPTS, STAGE_MAX_CONSECUTIVE_ATTEMPTS
 from emberline.events.types import JobEnd, JobStart, StageCompleted, StageSubmitted
 from emberline.events.values import ExceptionFailure
-from emberline.scheduler.barrier_rules import refusal
 from emberline.scheduler.commands import FailJob, FinishJob, RemoveShuffle
 from emberline.scheduler.context import Context, log
 from emberline.scheduler.inputs import CancelRequested, JobSubmitted
-from emberline.scheduler.locations import preferences, summarize
-from emberline.scheduler.rollback import Rollback
-from emberline.scheduler.stages import Job, Stage, StageGraph, StageState
-from emberline.scheduler.tasks import Tasks
+from emberline.scheduler.jobs.barrier_rules import refusal
+from emberline.scheduler.jobs.locations import preferences, summarize
+from emberline.scheduler.jobs.rollback import Rollback
+from emberline.scheduler.jobs.stages import StageGraph
+from emberline.scheduler.model.work import Job, Stage, StageState
+from emberline.scheduler.tasks.lifecycle import Tasks
 
 RESUBMIT_DELAY_S = 0.2  # lets the other failures of one cause arrive, so that one retry mends them all
 
@@ -37,13 +38,13 @@ class Dag:
     def submit_job(self, request: JobSubmitted) -> None:
         context = self._context
         if not request.partitions:
-            context.publish(JobStart(context.now, request.job_id, (), request.properties))
-            context.publish(JobEnd(context.now, request.job_id))
+            context.events.append(JobStart(context.now, request.job_id, (), request.properties))
+            context.events.append(JobEnd(context.now, request.job_id))
             context.commands.append(FinishJob(request.job_id))
             return
         job, result = self._graph.add_job(request)
         infos = tuple([stage.info(0, stage.num_outputs) for stage in job.stages.values()])
-        context.publish(JobStart(context.now, job.id, infos, request.properties))
+        context.events.append(JobStart(context.now, job.id, infos, request.properties))
         log.debug("Got job %d (%s) with %d partitions", job.id, request.call_site, len(request.partitions))
         for stage in job.stages.values():
             if stage.barrier and (why := refusal(stage, context.settings)):
@@ -161,14 +162,14 @@ class Dag:
             partitions = [wanted[output] for output in outputs]
         try:
             preferred = preferences(self._context, stage.rdds, partitions)
-        except Exception as error:  # the search calls into the lineage, and one bad RDD must not stop the scheduler
+        except Exception as error:  # one RDD whose description is inconsistent must not stop the scheduler
             self.abort(stage, f"its preferred locations could not be computed: {error!r}")
             return
-        if trace := self._context.trace:
-            trace("locate", summarize(preferred), stage.first_job.id, stage.id)
+        if self._context.tracing:
+            self._context.trace("locate", summarize(preferred), stage.first_job.id, stage.id)
         stage.move(StageState.RUNNING)
         stage.live = task_set = self._tasks.start(stage, outputs, partitions, preferred)
-        self._context.publish(StageSubmitted(self._context.now, task_set.info, task_set.properties))
+        self._context.events.append(StageSubmitted(self._context.now, task_set.info, task_set.properties))
         log.debug("Submitting %d tasks of stage %d.%d", len(outputs), stage.id, task_set.info.attempt)
 
     def _end_attempt(self, stage: Stage, failure: str | None = None) -> None:
@@ -176,7 +177,7 @@ class Dag:
         task_set, stage.live = stage.live, None
         stage.move(StageState.IDLE)
         self._tasks.retire(task_set)
-        self._context.publish(StageCompleted(self._context.now, task_set.info, failure))
+        self._context.events.append(StageCompleted(self._context.now, task_set.info, failure))
 
     def _end_job(self, job: Job, failure: FailJob | None) -> None:
         context = self._context
@@ -188,7 +189,7 @@ class Dag:
             self._tasks.kill_all(stage, reason)
             if stage.shuffle_id in self._dropped_in_use:
                 self.drop_shuffle(stage.shuffle_id)
-        context.publish(JobEnd(context.now, job.id, failure.message if failure else None))
+        context.events.append(JobEnd(context.now, job.id, failure.message if failure else None))
         context.commands.append(failure or FinishJob(job.id))
         log.debug("Ending %s", reason)
 

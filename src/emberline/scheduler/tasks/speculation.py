@@ -1,4 +1,4 @@
-"""Marks slow tasks for a second copy (rules SPEC-1 to SPEC-5). Offers place the copy; the first success wins."""
+"""Marks slow tasks for a second copy. Offers place the copy; the first success wins."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import math
 
 from emberline.config import scheduling
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.executors import Executors
-from emberline.scheduler.pending import Pending
-from emberline.scheduler.tasks import Tasks
-from emberline.scheduler.taskset import Attempt, TaskSet, TaskState
+from emberline.scheduler.model.executors import Executors
+from emberline.scheduler.model.pending import Pending
+from emberline.scheduler.model.work import Attempt, TaskSet, TaskState
+from emberline.scheduler.tasks.lifecycle import Tasks
 
 
 class Speculation:

@@ -15,9 +15,9 @@ import math
 from emberline.config.scheduling import LOCALITY_PATIENCE
 from emberline.events.values import Locality, TaskMetrics
 from emberline.scheduler.context import Context
-from emberline.scheduler.executors import Executor, Executors
-from emberline.scheduler.taskset import Attempt, Task, TaskSet
-from emberline.scheduler.waiting import Waiting, is_preferred, preferred_executors
+from emberline.scheduler.model.executors import Executor, Executors
+from emberline.scheduler.model.work import Attempt, Task, TaskSet, Waiting
+from emberline.scheduler.tasks.waiting import is_preferred, preferred_executors
 
 _ROUND_TRIP_S = 0.001
 _ASSUMED_BYTES_PER_S = 100e6  # encoding and decoding bound the rate, more than the wire does

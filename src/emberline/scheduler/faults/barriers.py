@@ -5,10 +5,10 @@ from __future__ import annotations
 from emberline.config.scheduling import BARRIER_CHECK_INTERVAL, BARRIER_MAX_CHECKS, BARRIER_SYNC_TIMEOUT
 from emberline.scheduler.commands import AnswerBarrier
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.dag import Dag
-from emberline.scheduler.executors import Executors
 from emberline.scheduler.inputs import BarrierReached
-from emberline.scheduler.taskset import Attempt, TaskSet
+from emberline.scheduler.jobs.dag import Dag
+from emberline.scheduler.model.executors import Executors
+from emberline.scheduler.model.work import Attempt, TaskSet
 
 _FIRST_CHECK_S = 2.0  # executors that are still starting up deserve no warning
 

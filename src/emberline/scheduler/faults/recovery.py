@@ -12,11 +12,11 @@ from emberline.config.scheduling import IGNORE_DECOMMISSION_FETCH_FAILURE, UNREG
 from emberline.events.types import TaskEnd
 from emberline.events.values import ExceptionFailure, FetchFailed, Resubmitted
 from emberline.scheduler.context import Context, log
-from emberline.scheduler.dag import Dag
-from emberline.scheduler.exclusion import Exclusion
-from emberline.scheduler.executors import Executors
-from emberline.scheduler.stages import Stage, StageGraph
-from emberline.scheduler.taskset import Attempt, TaskState
+from emberline.scheduler.faults.exclusion import Exclusion
+from emberline.scheduler.jobs.dag import Dag
+from emberline.scheduler.jobs.stages import StageGraph
+from emberline.scheduler.model.executors import Executors
+from emberline.scheduler.model.work import Attempt, Stage, TaskState
 
 
 class Recovery:
@@ -83,7 +83,7 @@ class Recovery:
             return
         task = task_set.tasks.get(map_index)
         if task and task.state is TaskState.DONE and task.winner:
-            context.publish(TaskEnd(context.now, task.winner, Resubmitted()))
+            context.events.append(TaskEnd(context.now, task.winner, Resubmitted()))
             task.winner = None
             task_set.requeue(task, context.now)
             context.revive()

@@ -6,8 +6,8 @@ partition is done.
 
 from __future__ import annotations
 
-from emberline.scheduler.stages import StageGraph
-from emberline.scheduler.taskset import Attempt
+from emberline.scheduler.jobs.stages import StageGraph
+from emberline.scheduler.model.work import Attempt
 
 
 def request(graph: StageGraph, attempt: Attempt) -> bool:

@@ -1,0 +1,1 @@
+"""From jobs to stage attempts (Spark's DAGScheduler)."""

@@ -1,0 +1,1 @@
+"""Executors and hosts coming and going."""

@@ -1,0 +1,1 @@
+"""From task sets to launches (Spark's TaskSchedulerImpl)."""
