@@ -14,9 +14,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import msgspec
 from emberline.events import types, values
-from emberline.events.spark_json import to_spark
+from emberline.events.spark_json import encode_line, to_spark
 
 EXECUTORS = 32
 START = 1_800_000_000.0
@@ -73,7 +72,7 @@ def job_events(job_id, tasks):
 
 
 def write_events(file, events):
-    file.writelines(msgspec.json.encode(line) + b"\n" for event in events for line in to_spark(event))
+    file.writelines(encode_line(line) for event in events for line in to_spark(event))
 
 
 def write_log(path, size_bytes):

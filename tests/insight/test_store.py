@@ -3,6 +3,7 @@ import random
 import pytest
 
 from emberline.events import types, values
+from emberline.events.retention import Retention
 from emberline.insight.records import TaskCounts
 from emberline.insight.status.pruning import forget_old
 from emberline.insight.status.store import BadLineError, StatusStore
@@ -112,9 +113,12 @@ def test_forgetting_keeps_what_is_recent_unfinished_or_cached():
     for job_id in range(2, 20):
         script.job(job_id)
     app = script.app()
-    assert forget_old(app, jobs=3, tasks=4)
+    retention = Retention(3)
+    for event in script.events:
+        retention.observe(event)
+    assert forget_old(app, retention, tasks=4)
     assert list(app.jobs) == list(app.stages_by_id) == [1, 17, 18, 19]
     assert (list(app.rdds), list(app.blocks)) == ([0, 1, 17, 18, 19], ["rdd_0_0"])
     assert list(app.tasks) == [unfinished.id, 35, 36, 37, 38]
     assert (app.stages[17, 0].tasks, app.stages[17, 0].num_done) == ([], 2)
-    assert not forget_old(app, jobs=3, tasks=4)
+    assert not forget_old(app, retention, tasks=4)

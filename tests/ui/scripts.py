@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-import msgspec
-
 from emberline.events import types, values
-from emberline.events.spark_json import to_spark
+from emberline.events.spark_json import encode_line, to_spark
 from emberline.insight.status.store import StatusStore
 
 SAMPLES = Path(__file__).parents[1] / "data" / "eventlogs"
@@ -72,4 +70,4 @@ class Script:
         return store.app
 
     def log(self):
-        return b"".join(msgspec.json.encode(line) + b"\n" for event in self.events for line in to_spark(event))
+        return b"".join(encode_line(line) for event in self.events for line in to_spark(event))

@@ -8,19 +8,19 @@ for the whole run.
 from __future__ import annotations
 
 import contextlib
-import json
 import logging
 import queue
 import threading
 
-import msgspec
+from msgspec.structs import replace
 
 from emberline.config import event_log as config
 from emberline.config.setting import Settings
+from emberline.events import schema
 from emberline.events.bus import EventBus
 from emberline.events.log_files import LogFiles
-from emberline.events.spark_json import Json, to_spark
-from emberline.events.types import ApplicationStart, BlockUpdated, Event, JobEnd, RddUnpersisted
+from emberline.events.spark_json import encode_line, to_spark
+from emberline.events.types import ApplicationStart, BlockUpdated, Event, JobEnd
 
 log = logging.getLogger("emberline.events")
 
@@ -75,8 +75,7 @@ class EventLogWriter:
         if isinstance(event, BlockUpdated) and not self._logs_blocks:
             return
         for line in to_spark(event, self._regex):
-            self._sizes.amend(event, line)
-            self._buffer += encode_line(line)
+            self._buffer += encode_line(self._sizes.amended(line))
         if len(self._buffer) >= self._buffer_bytes:
             self._write()
 
@@ -90,28 +89,22 @@ class EventLogWriter:
         self._files.flush()
 
 
-def encode_line(line: Json) -> bytes:
-    try:
-        return msgspec.json.encode(line) + b"\n"
-    except UnicodeEncodeError:  # a lone surrogate, as in a file name that is not UTF-8
-        return json.dumps(line, separators=(",", ":"), ensure_ascii=False).encode(errors="replace") + b"\n"
-
-
 class _BlockSizes:
     """Spark's readers subtract the size on a line that says a block has left memory or disk; events give it as 0."""
 
     def __init__(self) -> None:
         self._held: dict[tuple[str, str], tuple[int, int]] = {}
 
-    def amend(self, event: Event, line: Json) -> None:
-        if isinstance(event, RddUnpersisted):
-            prefix = f"rdd_{event.rdd_id}_"
+    def amended(self, line: schema.Spark) -> schema.Spark:
+        if isinstance(line, schema.UnpersistRDD):
+            prefix = f"rdd_{line.rdd_id}_"
             self._held = {key: sizes for key, sizes in self._held.items() if not key[0].startswith(prefix)}
-        elif isinstance(event, BlockUpdated) and (info := line.get("Block Updated Info")):
-            status = event.status
-            key = status.block, event.executor_id
+        elif isinstance(line, schema.BlockUpdated):
+            info = line.block_updated_info
+            key = info.block_id, info.block_manager_id.executor_id
             old_memory, old_disk = self._held.pop(key, (0, 0))
-            info["Memory Size"] = status.memory_bytes or old_memory
-            info["Disk Size"] = status.disk_bytes or old_disk
-            if status.memory_bytes or status.disk_bytes:
-                self._held[key] = status.memory_bytes, status.disk_bytes
+            if info.memory_size or info.disk_size:
+                self._held[key] = info.memory_size, info.disk_size
+            info = replace(info, memory_size=info.memory_size or old_memory, disk_size=info.disk_size or old_disk)
+            return replace(line, block_updated_info=info)
+        return line

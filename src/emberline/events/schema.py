@@ -1,89 +1,116 @@
-"""The fields of Spark's event log that the store reads; the decoder skips all others without building them.
+"""Spark's event log, as far as Emberline writes or reads it. The decoder skips other fields without building them.
 
 Field names are Spark's in snake case. Whatever some version from 2.0 on leaves out or writes as null has a default.
-Times are epoch milliseconds, except under `emberline`, which holds Emberline's additions in seconds.
+A field that is `UNSET` is not written. One that is `Raw` is there only because Spark's parser requires it, and its
+replay ends silently at the first line that lacks one. All that Spark lacks goes under `emberline`, or in events named
+`emberline.*`; its readers pass over both. Times are epoch milliseconds, and under `emberline` seconds.
+
+A change that an older reader would misread raises FORMAT_VERSION. docs/event-log.md describes the format.
 """
 
 from __future__ import annotations
 
-from typing import Annotated, Generic, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeVar
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
+from emberline.events import types
 from emberline.events.values import BlockRead, Placement
 
 T = TypeVar("T")
 
+FORMAT_VERSION = 1
+SPARK_VERSION = "4.3.0"  # whose format this is
+EMPTY_LIST = Raw(b"[]")
+
 Millis = Annotated[int, Meta(ge=-1, le=10**14)]  # so that every time is a date that can be shown
 Seconds = Annotated[float, Meta(ge=-1, le=10**11)]
 Long = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-Strings = dict[str, str | int | float | bool | None]
+Strings = Mapping[str, str | int | float | bool | None]
 
+_ZERO, _ABSENT = Raw(b"0"), Raw()
+_SCHEDULER = "org.apache.spark.scheduler.SparkListener"
 _SPELLINGS = {"id": "ID", "ids": "IDs", "rdd": "RDD", "cpu": "CPU", "jvm": "JVM", "gc": "GC", "of": "of"}
+
+
+def or_none(value: T | UnsetType) -> T | None:
+    return None if value is UNSET else value
 
 
 def _spark_name(name: str) -> str:
     return " ".join(_SPELLINGS.get(word, word.capitalize()) for word in name.split("_"))
 
 
-class Extra(Struct, frozen=True, gc=False):
+class Extra(Struct, frozen=True, gc=False, omit_defaults=True):
     """Emberline's additions, over all kinds of line."""
 
     time: Seconds | None = None
     format: int | None = None
-    rack: str | None = None
-    lost_map_outputs: int = 0
-    shuffle_id: int | None = None
-    submitted: Seconds | None = None
+    rack: str | UnsetType | None = UNSET
+    lost_blocks: tuple[str, ...] | None = None
+    lost_map_outputs: int | None = None
+    shuffle_id: int | UnsetType | None = UNSET
+    submitted: Seconds | UnsetType | None = UNSET
     steps: tuple[tuple[int, str], ...] = ()
     placement: Placement | None = None
     launched: Seconds | None = None
-    getting_result: Seconds | None = None
+    getting_result: Seconds | UnsetType | None = UNSET
     deserialize_s: Seconds | None = None
     run_s: Seconds | None = None
     block_reads: list[BlockRead] | None = None
     block: str = ""
     executor_id: str = ""
     cause: str | None = None
-    evicted_by: str | None = None
-    task_id: int | None = None
+    evicted_by: str | UnsetType | None = UNSET
+    task_id: int | UnsetType | None = UNSET
 
 
 class Spark(Struct, frozen=True, gc=False, rename=_spark_name):
     """An object whose keys are spelled the way Spark does."""
 
 
-class Line(Spark, frozen=True, kw_only=True):
+class Extended(Spark, frozen=True, kw_only=True):
     emberline: Extra = Extra()
+
+
+class Event(Extended, frozen=True, tag_field="Event", tag="SparkListener{}".format):
+    """A line. Its first key says which kind, by the name of its class."""
 
 
 class Named(Spark, frozen=True):
     event: str
 
 
-class OwnLine(Spark, Generic[T], frozen=True):
-    """An event that Spark lacks."""
-
-    emberline: T
+class BlockDidNotFit(Event, frozen=True, tag="emberline.BlockDidNotFit"):
+    pass
 
 
-class LogStart(Line, frozen=True):
+class HostMismatch(Spark, frozen=True, tag_field="Event", tag="emberline.HostMismatch"):
+    emberline: types.HostMismatch
+
+
+class TraceStep(Spark, frozen=True, tag_field="Event", tag="emberline.TraceStep"):
+    emberline: types.TraceStep
+
+
+class LogStart(Event, frozen=True):
     spark_version: str = ""
 
 
-class ApplicationStart(Line, frozen=True):
+class ApplicationStart(Event, frozen=True):
     timestamp: Millis
     app_name: str | None = None
     app_id: str | None = None
-    app_attempt_id: str | None = None
     user: str | None = None
+    app_attempt_id: str | UnsetType | None = UNSET
 
 
-class ApplicationEnd(Line, frozen=True):
+class ApplicationEnd(Event, frozen=True):
     timestamp: Millis
 
 
-class EnvironmentUpdate(Line, frozen=True):
+class EnvironmentUpdate(Event, frozen=True):
     spark_properties: Strings = {}
     jvm_information: Strings = {}
     hadoop_properties: Strings = {}
@@ -98,24 +125,35 @@ class ExecutorInfo(Spark, frozen=True):
     log_urls: dict[str, str] = {}
 
 
-class ExecutorAdded(Line, frozen=True):
+class ExecutorAdded(Event, frozen=True):
     timestamp: Millis
     executor_id: str
     executor_info: ExecutorInfo
 
 
-class ExecutorRemoved(Line, frozen=True):
+class ExecutorRemoved(Event, frozen=True):
     timestamp: Millis
     executor_id: str
     removed_reason: str | None = None
 
 
-class ExecutorExcluded(Struct, frozen=True, rename="camel"):
+class ExecutorExcluded(Event, frozen=True, rename="camel", tag=(_SCHEDULER + "{}").format):
     time: Millis
     executor_id: str
     task_failures: int = 0
-    stage_id: int | None = None
+
+
+class ExecutorExcludedForStage(ExecutorExcluded, frozen=True):
+    stage_id: int = -1
     stage_attempt_id: int = 0
+
+
+class ExecutorBlacklisted(ExecutorExcluded, frozen=True):
+    """The name before Spark 3.1."""
+
+
+class ExecutorBlacklistedForStage(ExecutorExcludedForStage, frozen=True):
+    pass
 
 
 class BlockManagerId(Spark, frozen=True):
@@ -124,10 +162,15 @@ class BlockManagerId(Spark, frozen=True):
     port: int | None = None
 
 
-class BlockManagerAdded(Line, frozen=True):
+class BlockManagerAdded(Event, frozen=True):
     block_manager_id: BlockManagerId
     maximum_memory: Long = 0
     timestamp: Millis = 0
+
+
+class BlockManagerRemoved(Event, frozen=True):
+    block_manager_id: BlockManagerId
+    timestamp: Millis
 
 
 class StorageLevel(Spark, frozen=True):
@@ -146,15 +189,15 @@ class BlockUpdatedInfo(Spark, frozen=True):
     disk_size: Long = 0
 
 
-class BlockUpdated(Line, frozen=True):
+class BlockUpdated(Event, frozen=True):
     block_updated_info: BlockUpdatedInfo
 
 
-class UnpersistRdd(Line, frozen=True):
+class UnpersistRDD(Event, frozen=True):
     rdd_id: int
 
 
-class RddInfo(Line, frozen=True):
+class RddInfo(Extended, frozen=True):
     rdd_id: int
     name: str | None = None
     number_of_partitions: Long = 0
@@ -162,28 +205,36 @@ class RddInfo(Line, frozen=True):
     parent_ids: tuple[int, ...] = ()
     callsite: str | None = None
     scope: str | None = None
+    number_of_cached_partitions: Raw = _ZERO
+    memory_size: Raw = _ZERO
+    disk_size: Raw = _ZERO
 
 
-class StageInfo(Line, frozen=True):
+class StageInfo(Extended, frozen=True):
     stage_id: int
     stage_attempt_id: int = 0
     stage_name: str | None = None
     number_of_tasks: Long = 0
     rdd_info: tuple[RddInfo, ...] = ()
     parent_ids: tuple[int, ...] = ()
-    details: str | None = None
-    submission_time: Millis | None = None
-    completion_time: Millis | None = None
-    failure_reason: str | None = None
-    shuffle_dependency_id: int | None = field(default=None, name="Shuffle Dependency Id")
+    details: str | None = ""
+    accumulables: Raw = EMPTY_LIST
+    submission_time: Millis | UnsetType | None = UNSET
+    completion_time: Millis | UnsetType | None = UNSET
+    failure_reason: str | UnsetType | None = UNSET
+    shuffle_dependency_id: int | UnsetType | None = field(default=UNSET, name="Shuffle Dependency Id")
 
 
-class StageChange(Line, frozen=True):
+class StageSubmitted(Event, frozen=True):
     stage_info: StageInfo
     properties: Strings | None = None
 
 
-class JobStart(Line, frozen=True):
+class StageCompleted(Event, frozen=True):
+    stage_info: StageInfo
+
+
+class JobStart(Event, frozen=True):
     job_id: int
     stage_ids: tuple[int, ...]
     stage_infos: tuple[StageInfo, ...] = ()
@@ -193,14 +244,15 @@ class JobStart(Line, frozen=True):
 
 class Thrown(Spark, frozen=True):
     message: str | None = None
+    stack_trace: Raw = EMPTY_LIST
 
 
-class JobResult(Spark, frozen=True):
+class JobResult(Spark, frozen=True, omit_defaults=True):
     result: str
     exception: Thrown = Thrown()
 
 
-class JobEnd(Line, frozen=True):
+class JobEnd(Event, frozen=True):
     job_id: int
     job_result: JobResult
     completion_time: Millis = 0
@@ -218,11 +270,18 @@ class TaskInfo(Spark, frozen=True):
     speculative: bool = False
     getting_result_time: Millis = 0
     finish_time: Millis = 0
+    failed: bool = False
+    killed: bool = False
+    accumulables: Raw = EMPTY_LIST
 
 
-class TaskChange(Line, frozen=True):
+class TaskGettingResult(Event, frozen=True):
     task_info: TaskInfo
-    stage_id: int = -1  # TaskGettingResult has none
+
+
+class TaskStart(Event, frozen=True):
+    task_info: TaskInfo
+    stage_id: int = -1
     stage_attempt_id: int = 0
 
 
@@ -270,24 +329,31 @@ class TaskMetrics(Spark, frozen=True):
     output_metrics: Output = Output()
 
 
-class TaskEndReason(Spark, frozen=True):
+class TaskEndReason(Spark, frozen=True, omit_defaults=True):
+    """The fields of all reasons. Each has only its own."""
+
     reason: str
     class_name: str | None = None
     description: str | None = None
+    stack_trace: Raw = _ABSENT
     full_stack_trace: str | None = None
+    accumulator_updates: Raw = _ABSENT
     block_manager_address: BlockManagerId | None = None
-    shuffle_id: int = -1
-    map_id: int = -1
+    shuffle_id: int | None = None
+    map_id: int | None = None
     map_index: int | None = None  # before Spark 3, the map's id is its index
-    reduce_id: int = -1
+    reduce_id: int | None = None
     message: str | None = None
     executor_id: str | None = None
-    exit_caused_by_app: bool = True
+    exit_caused_by_app: bool | None = None
     loss_reason: str | None = None
     kill_reason: str | None = None
+    job_id: int | None = None
+    partition_id: int | None = None
+    attempt_number: int | None = None
 
 
-class TaskEnd(TaskChange, frozen=True, kw_only=True):
+class TaskEnd(TaskStart, frozen=True, kw_only=True):
     task_end_reason: TaskEndReason
     task_type: str | None = None
-    task_metrics: TaskMetrics | None = None
+    task_metrics: TaskMetrics | UnsetType | None = UNSET

@@ -1,10 +1,4 @@
-"""Turns events into the JSON objects of Spark's event log.
-
-What must stay true: "Event" is the first key of every line, and no field that Spark's parser requires is left out,
-since its replay ends silently at the first such line. All that Spark lacks goes under the key "Emberline", or in
-events named `emberline.*`; its readers pass over both. A change that an older reader would misread raises
-FORMAT_VERSION. docs/event-log.md describes the format.
-"""
+"""Turns events into the lines of Spark's event log, whose fields `schema` declares."""
 
 from __future__ import annotations
 
@@ -12,37 +6,39 @@ import json
 import platform
 from typing import Any
 
-from msgspec import to_builtins
+import msgspec
+from msgspec import UNSET, UnsetType
 
 from emberline.config.event_log import REDACTION_REGEX
-from emberline.events import types, values
+from emberline.events import schema, types, values
 from emberline.events.redaction import redact_properties, redact_settings, redact_urls
-
-FORMAT_VERSION = 1
-SPARK_VERSION = "4.3.0"  # whose format this is
-EXTRA = "Emberline"
+from emberline.events.schema import EMPTY_LIST, Extra, TaskEndReason
 
 _PORT = 1  # Spark insists on a positive port, and an executor here has none that outlives the run
 
-Json = dict[str, Any]
+
+def to_spark(event: types.Event, redaction_regex: str = REDACTION_REGEX.default) -> list[schema.Spark]:
+    """The log's lines for one event. Each has the exact time, in seconds, at `emberline.time`."""
+    return _task_lines(event) or _job_lines(event, redaction_regex) or _cluster_lines(event)
 
 
-def to_spark(event: types.Event, redaction_regex: str = REDACTION_REGEX.default) -> list[Json]:
-    """The log's lines for one event. Each has the exact time, in seconds, at `["Emberline"]["time"]`."""
-    lines = _task_lines(event) or _job_lines(event, redaction_regex) or _cluster_lines(event)
-    for line in lines:
-        line.setdefault(EXTRA, {})["time"] = round(event.time, 6)
-    return lines
+def encode_line(line: schema.Spark) -> bytes:
+    try:
+        return msgspec.json.encode(line) + b"\n"
+    except UnicodeEncodeError:  # a lone surrogate, as in a file name that is not UTF-8
+        fields = msgspec.to_builtins(line, enc_hook=msgspec.json.decode)
+        return json.dumps(fields, separators=(",", ":"), ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
-def _task_lines(event: types.Event) -> list[Json] | None:
+def _task_lines(event: types.Event) -> list[schema.Spark] | None:
     match event:
-        case types.TaskStart(task=task):
-            placement = to_builtins(event.placement)
-            placement["origin_detail"] = redact_urls(event.placement.origin_detail)
-            return [_line("TaskStart", _stage_of(task) | {"Task Info": _task_info(task)}, placement=placement)]
+        case types.TaskStart(task=task, placement=placement):
+            placement = msgspec.structs.replace(placement, origin_detail=redact_urls(placement.origin_detail))
+            extra = _extra(event, placement=placement)
+            return [schema.TaskStart(_task_info(task), task.stage_id, task.stage_attempt, emberline=extra)]
         case types.TaskGettingResult(task=task):
-            return [_line("TaskGettingResult", {"Task Info": _task_info(task, getting_result=event.time)})]
+            info = _task_info(task, getting_result_time=_ms(event.time))
+            return [schema.TaskGettingResult(info, emberline=_extra(event))]
         case types.TaskEnd():
             return [_task_end(event)]
         case types.BlockUpdated():
@@ -50,70 +46,62 @@ def _task_lines(event: types.Event) -> list[Json] | None:
     return None
 
 
-def _job_lines(event: types.Event, regex: str) -> list[Json] | None:
+def _job_lines(event: types.Event, regex: str) -> list[schema.Spark] | None:
+    now, extra = _ms(event.time), _extra(event)
     match event:
         case types.JobStart(stages=stages):
-            fields = {
-                "Job ID": event.job_id,
-                "Submission Time": _ms(event.time),
-                "Stage Infos": [_stage_info(stage) for stage in stages],
-                "Stage IDs": [stage.id for stage in stages],
-                "Properties": redact_properties(event.properties, regex),
-            }
-            return [_line("JobStart", fields)]
-        case types.JobEnd(error=error):
-            result: Json = {"Result": "JobSucceeded"}
-            if error is not None:
-                result = {"Result": "JobFailed", "Exception": {"Message": redact_urls(error), "Stack Trace": []}}
-            fields = {"Job ID": event.job_id, "Completion Time": _ms(event.time), "Job Result": result}
-            return [_line("JobEnd", fields)]
-        case types.StageSubmitted():
-            info = {"Submission Time": _ms(event.time)} | _stage_info(event.stage)
+            ids, infos = tuple(stage.id for stage in stages), tuple(map(_stage_info, stages))
             properties = redact_properties(event.properties, regex)
-            return [_line("StageSubmitted", {"Stage Info": info, "Properties": properties})]
-        case types.StageCompleted():
-            info = _stage_info(event.stage) | {"Completion Time": _ms(event.time)}
-            if event.failure is not None:
-                info["Failure Reason"] = redact_urls(event.failure)
-            return [_line("StageCompleted", {"Stage Info": info})]
+            return [schema.JobStart(event.job_id, ids, infos, now, properties, emberline=extra)]
+        case types.JobEnd(error=None):
+            return [schema.JobEnd(event.job_id, schema.JobResult("JobSucceeded"), now, emberline=extra)]
+        case types.JobEnd(error=str(error)):
+            result = schema.JobResult("JobFailed", schema.Thrown(redact_urls(error)))
+            return [schema.JobEnd(event.job_id, result, now, emberline=extra)]
+        case types.StageSubmitted():
+            info = _stage_info(event.stage, submission_time=now)
+            return [schema.StageSubmitted(info, redact_properties(event.properties, regex), emberline=extra)]
+        case types.StageCompleted(failure=failure):
+            reason = UNSET if failure is None else redact_urls(failure)
+            info = _stage_info(event.stage, completion_time=now, failure_reason=reason)
+            return [schema.StageCompleted(info, emberline=extra)]
         case types.RddUnpersisted():
-            return [_line("UnpersistRDD", {"RDD ID": event.rdd_id})]
+            return [schema.UnpersistRDD(event.rdd_id, emberline=extra)]
     return None
 
 
-def _cluster_lines(event: types.Event) -> list[Json]:
-    now = _ms(event.time)
+def _cluster_lines(event: types.Event) -> list[schema.Spark]:
+    now, extra = _ms(event.time), _extra(event)
     match event:
         case types.ApplicationStart():
             return _application_start(event)
         case types.ApplicationEnd():
-            return [_line("ApplicationEnd", {"Timestamp": now})]
+            return [schema.ApplicationEnd(now, emberline=extra)]
         case types.ExecutorAdded(executor_id=executor, host=host):
-            info = {"Host": host, "Total Cores": 1, "Log Urls": {}}
-            added = {"Timestamp": now, "Executor ID": executor, "Executor Info": info}
-            manager = {"Block Manager ID": _manager(executor, host), "Maximum Memory": event.memory_bytes}
+            info = schema.ExecutorInfo(host, total_cores=1)
             return [
-                _line("ExecutorAdded", added, rack=event.rack),
-                _line("BlockManagerAdded", manager | {"Timestamp": now}),
+                schema.ExecutorAdded(now, executor, info, emberline=_extra(event, rack=event.rack)),
+                schema.BlockManagerAdded(_manager(executor, host), event.memory_bytes, now, emberline=extra),
             ]
         case types.ExecutorRemoved(executor_id=executor, host=host):
-            removed = {"Timestamp": now, "Executor ID": executor, "Removed Reason": event.reason}
-            blocks, outputs = list(event.lost_blocks), event.lost_map_outputs
+            losses = _extra(event, lost_blocks=event.lost_blocks, lost_map_outputs=event.lost_map_outputs)
             return [
-                _line("ExecutorRemoved", removed, lost_blocks=blocks, lost_map_outputs=outputs),
-                _line("BlockManagerRemoved", {"Block Manager ID": _manager(executor, host), "Timestamp": now}),
+                schema.ExecutorRemoved(now, executor, event.reason, emberline=losses),
+                schema.BlockManagerRemoved(_manager(executor, host), now, emberline=extra),
             ]
-        case types.ExecutorExcluded():
-            return [_executor_excluded(event)]
-    return [_own_line(type(event).__name__, to_builtins(event))]
+        case types.ExecutorExcluded(executor_id=executor, stage=None):
+            return [schema.ExecutorExcluded(now, executor, event.failures, emberline=extra)]
+        case types.ExecutorExcluded(executor_id=executor, stage=(stage_id, attempt)):
+            return [schema.ExecutorExcludedForStage(now, executor, event.failures, stage_id, attempt, emberline=extra)]
+        case types.HostMismatch():
+            return [schema.HostMismatch(event)]
+        case types.TraceStep():
+            return [schema.TraceStep(event)]
+    raise TypeError(f"The event log has no line for {type(event).__name__}.")
 
 
-def _line(name: str, fields: Json, **extra: Any) -> Json:
-    return {"Event": f"SparkListener{name}", **fields, EXTRA: extra}
-
-
-def _own_line(name: str, fields: Json) -> Json:
-    return {"Event": f"emberline.{name}", EXTRA: fields}
+def _extra(event: types.Event, **fields: Any) -> Extra:
+    return Extra(round(event.time, 6), **fields)
 
 
 def _ms(seconds: float | None) -> int:
@@ -124,204 +112,163 @@ def _ns(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
-def _application_start(event: types.ApplicationStart) -> list[Json]:
-    regex = event.properties.get(REDACTION_REGEX.key, REDACTION_REGEX.default)
-    environment = {
-        "JVM Information": {},
-        "Spark Properties": {"spark.scheduler.mode": "FIFO"} | redact_settings(event.properties, regex),
-        "Hadoop Properties": {},
-        "System Properties": {"python.version": platform.python_version(), "os.name": platform.system()},
-        "Metrics Properties": {},
-        "Classpath Entries": {},
-    }
-    start = {"App Name": event.name, "App ID": event.app_id, "Timestamp": _ms(event.time), "User": event.user}
+def _application_start(event: types.ApplicationStart) -> list[schema.Spark]:
+    regex, extra = event.properties.get(REDACTION_REGEX.key, REDACTION_REGEX.default), _extra(event)
+    settings = {"spark.scheduler.mode": "FIFO"} | redact_settings(event.properties, regex)
+    system = {"python.version": platform.python_version(), "os.name": platform.system()}
     return [
-        _line("LogStart", {"Spark Version": SPARK_VERSION}, format=FORMAT_VERSION),
-        _line("EnvironmentUpdate", environment),
-        _line("ApplicationStart", start),
+        schema.LogStart(schema.SPARK_VERSION, emberline=_extra(event, format=schema.FORMAT_VERSION)),
+        schema.EnvironmentUpdate(spark_properties=settings, system_properties=system, emberline=extra),
+        schema.ApplicationStart(_ms(event.time), event.name, event.app_id, event.user, emberline=extra),
     ]
 
 
-def _executor_excluded(event: types.ExecutorExcluded) -> Json:
-    name = "org.apache.spark.scheduler.SparkListenerExecutorExcluded"
-    fields = {"time": _ms(event.time), "executorId": event.executor_id, "taskFailures": event.failures}
-    if event.stage is None:
-        return {"Event": name, **fields}
-    return {"Event": f"{name}ForStage", **fields, "stageId": event.stage[0], "stageAttemptId": event.stage[1]}
-
-
-def _manager(executor_id: str, host: str) -> Json:
+def _manager(executor_id: str, host: str) -> schema.BlockManagerId:
     bracketed = f"[{host}]" if ":" in host and not host.startswith("[") else host
-    return {"Executor ID": executor_id, "Host": bracketed, "Port": _PORT}
+    return schema.BlockManagerId(executor_id, bracketed, _PORT)
 
 
-def _storage_level(level: values.Level | None) -> Json:
-    level = level or values.Level(use_disk=False, use_memory=False)
-    return {
-        "Use Disk": level.use_disk,
-        "Use Memory": level.use_memory,
-        "Use Off Heap": level.use_off_heap,
-        "Deserialized": level.deserialized,
-        "Replication": level.replication,
-    }
+def _storage_level(level: values.Level | None) -> schema.StorageLevel:
+    return schema.StorageLevel(*msgspec.structs.astuple(level)) if level else schema.StorageLevel()
 
 
-def _block_updated(event: types.BlockUpdated) -> Json:
+def _block_updated(event: types.BlockUpdated) -> schema.Spark:
     status = event.status
-    extra = {"cause": status.cause, "evicted_by": status.evicted_by, "task_id": status.task_id}
+    extra = _extra(event, cause=status.cause, evicted_by=status.evicted_by, task_id=status.task_id)
     if status.cause == "did-not-fit" and not status.disk_bytes:
         # Spark's readers would take an update without a size for the loss of a block that was never there.
-        return _own_line("BlockDidNotFit", {"block": status.block, "executor_id": event.executor_id} | extra)
-    held = _storage_level(status.level) | {"Use Memory": status.memory_bytes > 0, "Use Disk": status.disk_bytes > 0}
-    info = {
-        "Block Manager ID": _manager(event.executor_id, event.host),
-        "Block ID": status.block,
-        "Storage Level": held,
-        "Memory Size": status.memory_bytes,
-        "Disk Size": status.disk_bytes,
-    }
-    return _line("BlockUpdated", {"Block Updated Info": info}, **extra)
+        extra = msgspec.structs.replace(extra, block=status.block, executor_id=event.executor_id)
+        return schema.BlockDidNotFit(emberline=extra)
+    held = msgspec.structs.replace(status.level, use_memory=status.memory_bytes > 0, use_disk=status.disk_bytes > 0)
+    manager = _manager(event.executor_id, event.host)
+    info = schema.BlockUpdatedInfo(manager, status.block, _storage_level(held), status.memory_bytes, status.disk_bytes)
+    return schema.BlockUpdated(info, emberline=extra)
 
 
-def _stage_info(stage: types.StageInfo) -> Json:
-    info = {
-        "Stage ID": stage.id,
-        "Stage Attempt ID": stage.attempt,
-        "Stage Name": str(stage.call_site),
-        "Number of Tasks": stage.num_tasks,
-        "RDD Info": [_rdd_info(rdd) for rdd in stage.rdds],
-        "Parent IDs": list(stage.parent_ids),
-        "Details": "",
-        "Accumulables": [],
-        EXTRA: {"shuffle_id": stage.shuffle_id, "submitted": stage.submitted},
-    }
-    return info if stage.submitted is None else info | {"Submission Time": _ms(stage.submitted)}
+def _stage_info(stage: types.StageInfo, submission_time: int | UnsetType = UNSET, **ending: Any) -> schema.StageInfo:
+    return schema.StageInfo(
+        stage_id=stage.id,
+        stage_attempt_id=stage.attempt,
+        stage_name=str(stage.call_site),
+        number_of_tasks=stage.num_tasks,
+        rdd_info=tuple(map(_rdd_info, stage.rdds)),
+        parent_ids=stage.parent_ids,
+        submission_time=submission_time if stage.submitted is None else _ms(stage.submitted),
+        emberline=Extra(shuffle_id=stage.shuffle_id, submitted=stage.submitted),
+        **ending,
+    )
 
 
-def _rdd_info(rdd: types.RddInfo) -> Json:
-    info = {
-        "RDD ID": rdd.id,
-        "Name": redact_urls(rdd.name),
-        "Scope": json.dumps({"id": str(rdd.id), "name": rdd.call_site.method}, separators=(",", ":")),
-        "Callsite": str(rdd.call_site),
-        "Parent IDs": list(rdd.parent_ids),
-        "Storage Level": _storage_level(rdd.level),
-        "Number of Partitions": rdd.num_partitions,
-        "Number of Cached Partitions": 0,
-        "Memory Size": 0,
-        "Disk Size": 0,
-    }
-    return info | {EXTRA: {"steps": [[serial, str(site)] for serial, site in rdd.steps]}} if rdd.steps else info
+def _rdd_info(rdd: types.RddInfo) -> schema.RddInfo:
+    return schema.RddInfo(
+        rdd_id=rdd.id,
+        name=redact_urls(rdd.name),
+        number_of_partitions=rdd.num_partitions,
+        storage_level=_storage_level(rdd.level),
+        parent_ids=rdd.parent_ids,
+        callsite=str(rdd.call_site),
+        scope=json.dumps({"id": str(rdd.id), "name": rdd.call_site.method}, separators=(",", ":")),
+        emberline=Extra(steps=tuple((serial, str(site)) for serial, site in rdd.steps)),
+    )
 
 
-def _stage_of(task: types.TaskInfo) -> Json:
-    return {"Stage ID": task.stage_id, "Stage Attempt ID": task.stage_attempt}
+def _task_info(task: types.TaskInfo, **ending: Any) -> schema.TaskInfo:
+    return schema.TaskInfo(
+        task_id=task.id,
+        index=task.index,
+        launch_time=_ms(task.launched),
+        executor_id=task.executor_id,
+        host=task.host,
+        locality=task.locality.name,  # type: ignore[arg-type]
+        attempt=task.attempt,
+        partition_id=task.partition,
+        speculative=task.speculative,
+        **ending,
+    )
 
 
-def _task_info(task: types.TaskInfo, getting_result: float | None = None) -> Json:
-    return {
-        "Task ID": task.id,
-        "Index": task.index,
-        "Attempt": task.attempt,
-        "Partition ID": task.partition,
-        "Launch Time": _ms(task.launched),
-        "Executor ID": task.executor_id,
-        "Host": task.host,
-        "Locality": task.locality.name,
-        "Speculative": task.speculative,
-        "Getting Result Time": _ms(getting_result),
-        "Finish Time": 0,
-        "Failed": False,
-        "Killed": False,
-        "Accumulables": [],
-    }
-
-
-def _task_end(event: types.TaskEnd) -> Json:
-    task, killed = event.task, isinstance(event.reason, values.TaskKilled)
+def _task_end(event: types.TaskEnd) -> schema.TaskEnd:
+    task, metrics, killed = event.task, event.metrics, isinstance(event.reason, values.TaskKilled)
     failed = not killed and not isinstance(event.reason, values.Success)
-    outcome = {"Finish Time": _ms(event.time), "Failed": failed, "Killed": killed}
-    fields = _stage_of(task) | {
-        "Task Type": "ShuffleMapTask" if task.is_map else "ResultTask",
-        "Task End Reason": _end_reason(event.reason, task),
-        "Task Info": _task_info(task, event.getting_result) | outcome,
-    }
-    extra: Json = {"launched": round(task.launched, 6), "getting_result": event.getting_result}
-    if metrics := event.metrics:
-        fields["Task Metrics"] = _task_metrics(metrics)
-        extra |= {
-            "deserialize_s": round(metrics.deserialize_s, 6),
-            "run_s": round(metrics.run_s, 6),
-            "block_reads": to_builtins(metrics.block_reads),
-        }
-    return _line("TaskEnd", fields, **extra)
+    info = _task_info(
+        task, getting_result_time=_ms(event.getting_result), finish_time=_ms(event.time), failed=failed, killed=killed
+    )
+    extra = _extra(event, launched=round(task.launched, 6), getting_result=event.getting_result)
+    if metrics:
+        extra = msgspec.structs.replace(
+            extra,
+            deserialize_s=round(metrics.deserialize_s, 6),
+            run_s=round(metrics.run_s, 6),
+            block_reads=metrics.block_reads,
+        )
+    return schema.TaskEnd(
+        info,
+        task.stage_id,
+        task.stage_attempt,
+        task_type="ShuffleMapTask" if task.is_map else "ResultTask",
+        task_end_reason=_end_reason(event.reason, task),
+        task_metrics=_task_metrics(metrics) if metrics else UNSET,
+        emberline=extra,
+    )
 
 
-def _end_reason(reason: values.EndReason, task: types.TaskInfo) -> Json:
+def _end_reason(reason: values.EndReason, task: types.TaskInfo) -> TaskEndReason:
     match reason:
         case values.ExceptionFailure():
-            return {
-                "Reason": "ExceptionFailure",
-                "Class Name": reason.class_name,
-                "Description": redact_urls(reason.description),
-                "Stack Trace": [],
-                "Full Stack Trace": redact_urls(reason.traceback),
-                "Accumulator Updates": [],
-            }
+            return TaskEndReason(
+                "ExceptionFailure",
+                class_name=reason.class_name,
+                description=redact_urls(reason.description),
+                stack_trace=EMPTY_LIST,
+                full_stack_trace=redact_urls(reason.traceback),
+                accumulator_updates=EMPTY_LIST,
+            )
         case values.FetchFailed(executor_id=writer):
-            return {
-                "Reason": "FetchFailed",
-                **({} if writer is None else {"Block Manager Address": _manager(writer, "unknown")}),
-                "Shuffle ID": reason.shuffle_id,
-                "Map ID": reason.map_index,
-                "Map Index": reason.map_index,
-                "Reduce ID": reason.reducer,
-                "Message": reason.message,
-            }
-        case values.ExecutorLostFailure():
-            return {
-                "Reason": "ExecutorLostFailure",
-                "Executor ID": reason.executor_id,
-                "Exit Caused By App": reason.caused_by_app,
-                "Loss Reason": reason.reason,
-            }
+            return TaskEndReason(
+                "FetchFailed",
+                block_manager_address=None if writer is None else _manager(writer, "unknown"),
+                shuffle_id=reason.shuffle_id,
+                map_id=reason.map_index,
+                map_index=reason.map_index,
+                reduce_id=reason.reducer,
+                message=reason.message,
+            )
+        case values.ExecutorLostFailure(executor_id=lost, caused_by_app=by_app, reason=why):
+            return TaskEndReason("ExecutorLostFailure", executor_id=lost, exit_caused_by_app=by_app, loss_reason=why)
         case values.TaskKilled():
-            return {"Reason": "TaskKilled", "Kill Reason": reason.reason, "Accumulator Updates": []}
+            return TaskEndReason("TaskKilled", kill_reason=reason.reason, accumulator_updates=EMPTY_LIST)
         case values.CommitDenied():
-            denied = {"Job ID": task.stage_id, "Partition ID": task.partition, "Attempt Number": task.attempt}
-            return {"Reason": "TaskCommitDenied", **denied}
+            return TaskEndReason(
+                "TaskCommitDenied", job_id=task.stage_id, partition_id=task.partition, attempt_number=task.attempt
+            )
         case values.ResultLost():
-            return {"Reason": "TaskResultLost"}
-        case values.Resubmitted():
-            return {"Reason": "Resubmitted"}
-        case values.Success():
-            return {"Reason": "Success"}
+            return TaskEndReason("TaskResultLost")
+        case values.Resubmitted() | values.Success():
+            return TaskEndReason(type(reason).__name__)
 
 
-def _task_metrics(metrics: values.TaskMetrics) -> Json:
-    return {
-        "Executor Deserialize Time": _ms(metrics.deserialize_s),
-        "Executor Run Time": _ms(metrics.run_s),
-        "Executor CPU Time": _ns(metrics.cpu_s),
-        "Peak Execution Memory": metrics.peak_execution_bytes,
-        "Result Size": metrics.result_bytes,
-        "JVM GC Time": _ms(metrics.gc_s),
-        "Result Serialization Time": _ms(metrics.result_serialize_s),
-        "Memory Bytes Spilled": metrics.memory_spilled_bytes,
-        "Disk Bytes Spilled": metrics.disk_spilled_bytes,
-        "Shuffle Read Metrics": {
-            "Remote Blocks Fetched": metrics.shuffle_remote_blocks,
-            "Local Blocks Fetched": metrics.shuffle_local_blocks,
-            "Fetch Wait Time": _ms(metrics.shuffle_fetch_wait_s),
-            "Remote Bytes Read": metrics.shuffle_remote_bytes,
-            "Local Bytes Read": metrics.shuffle_local_bytes,
-            "Total Records Read": metrics.shuffle_read_records,
-        },
-        "Shuffle Write Metrics": {
-            "Shuffle Bytes Written": metrics.shuffle_write_bytes,
-            "Shuffle Write Time": _ns(metrics.shuffle_write_s),
-            "Shuffle Records Written": metrics.shuffle_write_records,
-        },
-        "Input Metrics": {"Bytes Read": metrics.input_bytes, "Records Read": metrics.input_records},
-        "Output Metrics": {"Bytes Written": metrics.output_bytes, "Records Written": metrics.output_records},
-    }
+def _task_metrics(metrics: values.TaskMetrics) -> schema.TaskMetrics:
+    return schema.TaskMetrics(
+        executor_deserialize_time=_ms(metrics.deserialize_s),
+        executor_run_time=_ms(metrics.run_s),
+        executor_cpu_time=_ns(metrics.cpu_s),
+        peak_execution_memory=metrics.peak_execution_bytes,
+        result_size=metrics.result_bytes,
+        jvm_gc_time=_ms(metrics.gc_s),
+        result_serialization_time=_ms(metrics.result_serialize_s),
+        memory_bytes_spilled=metrics.memory_spilled_bytes,
+        disk_bytes_spilled=metrics.disk_spilled_bytes,
+        shuffle_read_metrics=schema.ShuffleRead(
+            remote_blocks_fetched=metrics.shuffle_remote_blocks,
+            local_blocks_fetched=metrics.shuffle_local_blocks,
+            fetch_wait_time=_ms(metrics.shuffle_fetch_wait_s),
+            remote_bytes_read=metrics.shuffle_remote_bytes,
+            local_bytes_read=metrics.shuffle_local_bytes,
+            total_records_read=metrics.shuffle_read_records,
+        ),
+        shuffle_write_metrics=schema.ShuffleWrite(
+            metrics.shuffle_write_bytes, _ns(metrics.shuffle_write_s), metrics.shuffle_write_records
+        ),
+        input_metrics=schema.Input(metrics.input_bytes, metrics.input_records),
+        output_metrics=schema.Output(metrics.output_bytes, metrics.output_records),
+    )

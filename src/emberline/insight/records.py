@@ -1,6 +1,6 @@
 """What is known about one application: the records that the UI, the doctor, traces and what-if all read.
 
-`emberline.insight.status.store` is the only writer. Times are seconds since the epoch, durations seconds and sizes bytes.
+`insight.status` is the only writer. Times are seconds since the epoch, durations seconds and sizes bytes.
 Records refer upwards by id, never by object, so they form no cycles. A field marked "Emberline only" keeps its
 default in a log of real Spark.
 """

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 
 from emberline.events import schema
+from emberline.events.schema import or_none
 from emberline.insight.records import Application, Block, BlockEvent, Executor
 
 
@@ -28,7 +29,9 @@ class BlockTracker:
         before = block.holders.get(executor.id)
         size = max(memory, disk) or (before.size if before else max(info.memory_size, info.disk_size))
         cause = sys.intern(extra.cause) if extra.cause else _likely_cause(block, before, level, memory, disk)
-        event = BlockEvent(time, executor.id, cause, memory, disk, size, extra.evicted_by, extra.task_id)
+        event = BlockEvent(
+            time, executor.id, cause, memory, disk, size, or_none(extra.evicted_by), or_none(extra.task_id)
+        )
         if block.name.startswith("broadcast_"):
             released = before.memory_bytes if before and not level.use_memory else 0
             executor.rest_memory_bytes += level.use_memory * info.memory_size - released
@@ -37,7 +40,7 @@ class BlockTracker:
             executor.rest_memory_at_last_cache_change = executor.rest_memory_bytes
 
     def did_not_fit(self, extra: schema.Extra, time: float) -> None:
-        event = BlockEvent(time, extra.executor_id, "did-not-fit", 0, 0, 0, task_id=extra.task_id)
+        event = BlockEvent(time, extra.executor_id, "did-not-fit", 0, 0, 0, task_id=or_none(extra.task_id))
         self._block(extra.block).history.append(event)
 
     def unpersist(self, rdd_id: int, time: float) -> None:

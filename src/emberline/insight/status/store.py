@@ -14,11 +14,13 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec import UnsetType
 
 from emberline.config.event_log import REDACTION_REGEX
 from emberline.events import schema, types
 from emberline.events.redaction import redact_properties, redact_settings, redact_urls
-from emberline.events.spark_json import FORMAT_VERSION, to_spark
+from emberline.events.schema import or_none
+from emberline.events.spark_json import encode_line, to_spark
 from emberline.events.values import Level, Resubmitted
 from emberline.insight.records import Application, Executor, Job, Rdd, Stage, Task, TaskCounts
 from emberline.insight.status import tasks
@@ -28,7 +30,6 @@ _EVENT_NAME = re.compile(rb'\{"Event":"([\w.$]{1,200})"')
 _NAME_DECODER = msgspec.json.Decoder(schema.Named)
 _JOB_PROPERTIES = ("spark.scheduler.pool", "spark.jobGroup.id", "spark.job.description", "spark.job.tags")
 _CALL_SITE = "callSite.short"
-_EXCLUSION = "org.apache.spark.scheduler.SparkListenerExecutor"
 
 
 class BadLineError(ValueError):
@@ -45,10 +46,7 @@ class StatusStore:
 
     def feed_event(self, event: types.Event) -> None:
         for line in to_spark(event, self._redaction_regex):
-            try:
-                self.feed(msgspec.json.encode(line))
-            except UnicodeEncodeError:  # a file name that is not UTF-8, say
-                self.feed(json.dumps(line).encode())
+            self.feed(encode_line(line))
 
     def feed(self, line: bytes) -> None:
         """Takes one line, and passes over kinds of event that it does not know."""
@@ -61,7 +59,7 @@ class StatusStore:
             handle(self, event)
             self.events_read += 1
 
-    def _time(self, line: schema.Line, millis: int | None = None) -> float:
+    def _time(self, line: schema.Event, millis: int | UnsetType | None = None) -> float:
         """When the event happened, as exactly as the line says; failing that, the latest time seen."""
         time = line.emberline.time or (millis / 1e3 if millis and millis > 0 else self.app.last_time)
         if time > self.app.last_time:
@@ -73,13 +71,13 @@ class StatusStore:
     def _log_start(self, line: schema.LogStart) -> None:
         self.app.spark_version = line.spark_version
         self.app.is_emberline = line.emberline.format is not None
-        if (line.emberline.format or 0) > FORMAT_VERSION:
+        if (line.emberline.format or 0) > schema.FORMAT_VERSION:
             self.app.notes.append("A newer Emberline wrote this log, so parts may be misread. Upgrade to be sure.")
 
     def _application_start(self, line: schema.ApplicationStart) -> None:
         app = self.app
         app.id, app.name, app.user = line.app_id or "", line.app_name or "", line.user or ""
-        app.attempt_id = line.app_attempt_id
+        app.attempt_id = or_none(line.app_attempt_id)
         app.started = self._time(line, line.timestamp)
 
     def _application_end(self, line: schema.ApplicationEnd) -> None:
@@ -100,7 +98,7 @@ class StatusStore:
     def _executor_added(self, line: schema.ExecutorAdded) -> None:
         info = line.executor_info
         executor = self._executor(line.executor_id, info.host, self._time(line, line.timestamp))
-        executor.host, executor.cores, executor.rack = info.host, info.total_cores, line.emberline.rack
+        executor.host, executor.cores, executor.rack = info.host, info.total_cores, or_none(line.emberline.rack)
         executor.log_urls = {name: redact_urls(url) for name, url in info.log_urls.items()}
         executor.removed = executor.removed_reason = None
 
@@ -115,18 +113,18 @@ class StatusStore:
         if executor and executor.removed is None:
             executor.removed, executor.removed_reason = time, tasks.message(line.removed_reason)
             executor.lost_blocks = self._blocks.lose(executor, time)
-            executor.lost_map_outputs = line.emberline.lost_map_outputs
+            executor.lost_map_outputs = line.emberline.lost_map_outputs or 0
 
     def _executor_excluded(self, line: schema.ExecutorExcluded) -> None:
-        stage = None if line.stage_id is None else (line.stage_id, line.stage_attempt_id)
+        stage = (line.stage_id, line.stage_attempt_id) if isinstance(line, schema.ExecutorExcludedForStage) else None
         exclusion = types.ExecutorExcluded(line.time / 1e3, line.executor_id, line.task_failures, stage)
         if exclusion not in self.app.exclusions[-1:]:  # Spark 3 logs each under its old name too
             self.app.exclusions.append(exclusion)
 
-    def _host_mismatch(self, line: schema.OwnLine[types.HostMismatch]) -> None:
+    def _host_mismatch(self, line: schema.HostMismatch) -> None:
         self.app.host_mismatches.append(line.emberline)
 
-    def _trace_step(self, line: schema.OwnLine[types.TraceStep]) -> None:
+    def _trace_step(self, line: schema.TraceStep) -> None:
         self.app.trace.append(line.emberline)
 
     # Storage
@@ -137,10 +135,10 @@ class StatusStore:
         if executor.removed is None:
             self._blocks.update(line, executor, time)
 
-    def _block_did_not_fit(self, line: schema.Line) -> None:
+    def _block_did_not_fit(self, line: schema.BlockDidNotFit) -> None:
         self._blocks.did_not_fit(line.emberline, self._time(line))
 
-    def _unpersist(self, line: schema.UnpersistRdd) -> None:
+    def _unpersist(self, line: schema.UnpersistRDD) -> None:
         time = self._time(line)
         self._blocks.unpersist(line.rdd_id, time)
         if rdd := self.app.rdds.get(line.rdd_id):
@@ -174,8 +172,8 @@ class StatusStore:
         stage.name, stage.num_tasks = info.stage_name or stage.name, info.number_of_tasks
         stage.rdd_ids, stage.parent_ids = tuple(rdd.rdd_id for rdd in info.rdd_info), info.parent_ids
         stage.details = tasks.message(info.details)
-        own_id = info.emberline.shuffle_id
-        stage.shuffle_id = info.shuffle_dependency_id if own_id is None else own_id
+        own_id = or_none(info.emberline.shuffle_id)
+        stage.shuffle_id = or_none(info.shuffle_dependency_id) if own_id is None else own_id
         for rdd in info.rdd_info:
             self._describe_rdd(rdd, time)
         return stage
@@ -218,7 +216,7 @@ class StatusStore:
                 if stage.status == "PENDING" and self._running_jobs.keys().isdisjoint(stage.job_ids):
                     stage.status = "SKIPPED"
 
-    def _stage_submitted(self, line: schema.StageChange) -> None:
+    def _stage_submitted(self, line: schema.StageSubmitted) -> None:
         info = line.stage_info
         time = self._time(line, info.submission_time)
         stage = self._describe_stage(info, time)
@@ -231,7 +229,7 @@ class StatusStore:
         for job in jobs:
             job.ran_stages.append(stage.key)
 
-    def _stage_completed(self, line: schema.StageChange) -> None:
+    def _stage_completed(self, line: schema.StageCompleted) -> None:
         info = line.stage_info
         time = self._time(line, info.completion_time)
         stage = self.app.stages.get((info.stage_id, info.stage_attempt_id))
@@ -240,7 +238,7 @@ class StatusStore:
         if stage.submitted is None and info.submission_time:
             stage.submitted = info.submission_time / 1e3
         stage.completed = time
-        if info.failure_reason is not None:
+        if isinstance(info.failure_reason, str):
             stage.status, stage.failure = "FAILED", tasks.message(info.failure_reason)
         else:
             stage.status = "SKIPPED" if stage.submitted is None else "COMPLETE"
@@ -252,12 +250,12 @@ class StatusStore:
         of_jobs = [jobs[job_id].tally for job_id in stage.job_ids if job_id in jobs]
         return [stage.tally, self._executor(task.executor_id, task.host, task.launched).tally, *of_jobs]
 
-    def _task_start(self, line: schema.TaskChange) -> None:
+    def _task_start(self, line: schema.TaskStart) -> None:
         time = self._time(line, line.task_info.launch_time)
         if line.task_info.task_id not in self.app.tasks:
             self._add_task(line, time)
 
-    def _add_task(self, line: schema.TaskChange, launched: float) -> Task:
+    def _add_task(self, line: schema.TaskStart, launched: float) -> Task:
         attempt = line.stage_attempt_id
         if attempt < 0:  # Spark 2 logs -1 for a task whose stage it has forgotten
             attempt = max((stage.attempt for stage in self.app.attempts(line.stage_id)), default=0)
@@ -270,7 +268,7 @@ class StatusStore:
             tally.active += 1
         return task
 
-    def _task_getting_result(self, line: schema.TaskChange) -> None:
+    def _task_getting_result(self, line: schema.TaskGettingResult) -> None:
         time = self._time(line, line.task_info.getting_result_time)
         if task := self.app.tasks.get(line.task_info.task_id):
             task.getting_result = time
@@ -291,7 +289,7 @@ class StatusStore:
             task.launched = extra.launched or task.launched
             task.finished, task.reason, task.is_map = time, reason, line.task_type == "ShuffleMapTask"
             task.getting_result = extra.getting_result or info.getting_result_time / 1e3 or None
-            task.metrics = tasks.metrics(line.task_metrics, extra)
+            task.metrics = tasks.metrics(or_none(line.task_metrics), extra)
             self._count_finished(task)
 
     def _count_finished(self, task: Task) -> None:
@@ -309,33 +307,34 @@ class StatusStore:
 
 
 _Handler = Callable[[StatusStore, Any], None]
-_KINDS: dict[str, tuple[Any, _Handler]] = {
-    "SparkListenerLogStart": (schema.LogStart, StatusStore._log_start),
-    "SparkListenerApplicationStart": (schema.ApplicationStart, StatusStore._application_start),
-    "SparkListenerApplicationEnd": (schema.ApplicationEnd, StatusStore._application_end),
-    "SparkListenerEnvironmentUpdate": (schema.EnvironmentUpdate, StatusStore._environment),
-    "SparkListenerExecutorAdded": (schema.ExecutorAdded, StatusStore._executor_added),
-    "SparkListenerExecutorRemoved": (schema.ExecutorRemoved, StatusStore._executor_removed),
-    "SparkListenerBlockManagerAdded": (schema.BlockManagerAdded, StatusStore._block_manager_added),
-    "SparkListenerBlockUpdated": (schema.BlockUpdated, StatusStore._block_updated),
-    "SparkListenerUnpersistRDD": (schema.UnpersistRdd, StatusStore._unpersist),
-    "SparkListenerJobStart": (schema.JobStart, StatusStore._job_start),
-    "SparkListenerJobEnd": (schema.JobEnd, StatusStore._job_end),
-    "SparkListenerStageSubmitted": (schema.StageChange, StatusStore._stage_submitted),
-    "SparkListenerStageCompleted": (schema.StageChange, StatusStore._stage_completed),
-    "SparkListenerTaskStart": (schema.TaskChange, StatusStore._task_start),
-    "SparkListenerTaskGettingResult": (schema.TaskChange, StatusStore._task_getting_result),
-    "SparkListenerTaskEnd": (schema.TaskEnd, StatusStore._task_end),
-    "emberline.BlockDidNotFit": (schema.Line, StatusStore._block_did_not_fit),
-    "emberline.HostMismatch": (schema.OwnLine[types.HostMismatch], StatusStore._host_mismatch),
-    "emberline.TraceStep": (schema.OwnLine[types.TraceStep], StatusStore._trace_step),
-    **{
-        _EXCLUSION + name: (schema.ExecutorExcluded, StatusStore._executor_excluded)
-        for name in ("Excluded", "ExcludedForStage", "Blacklisted", "BlacklistedForStage")
-    },
+_HANDLERS: dict[type[schema.Spark], _Handler] = {
+    schema.LogStart: StatusStore._log_start,
+    schema.ApplicationStart: StatusStore._application_start,
+    schema.ApplicationEnd: StatusStore._application_end,
+    schema.EnvironmentUpdate: StatusStore._environment,
+    schema.ExecutorAdded: StatusStore._executor_added,
+    schema.ExecutorRemoved: StatusStore._executor_removed,
+    schema.BlockManagerAdded: StatusStore._block_manager_added,
+    schema.BlockUpdated: StatusStore._block_updated,
+    schema.UnpersistRDD: StatusStore._unpersist,
+    schema.JobStart: StatusStore._job_start,
+    schema.JobEnd: StatusStore._job_end,
+    schema.StageSubmitted: StatusStore._stage_submitted,
+    schema.StageCompleted: StatusStore._stage_completed,
+    schema.TaskStart: StatusStore._task_start,
+    schema.TaskGettingResult: StatusStore._task_getting_result,
+    schema.TaskEnd: StatusStore._task_end,
+    schema.BlockDidNotFit: StatusStore._block_did_not_fit,
+    schema.HostMismatch: StatusStore._host_mismatch,
+    schema.TraceStep: StatusStore._trace_step,
+    schema.ExecutorExcluded: StatusStore._executor_excluded,
+    schema.ExecutorExcludedForStage: StatusStore._executor_excluded,
+    schema.ExecutorBlacklisted: StatusStore._executor_excluded,
+    schema.ExecutorBlacklistedForStage: StatusStore._executor_excluded,
 }
 _DECODERS = {
-    name.encode(): (msgspec.json.Decoder(kind, strict=False).decode, handle) for name, (kind, handle) in _KINDS.items()
+    str(kind.__struct_config__.tag).encode(): (msgspec.json.Decoder(kind, strict=False).decode, handle)
+    for kind, handle in _HANDLERS.items()
 }
 
 

@@ -37,7 +37,7 @@ def message(text: str | None) -> str:
     return redact_urls(text)
 
 
-def new_task(line: schema.TaskChange, stage: Stage, launched: float) -> Task:
+def new_task(line: schema.TaskStart, stage: Stage, launched: float) -> Task:
     info = line.task_info
     return Task(
         info.task_id,
@@ -77,10 +77,11 @@ def end_reason(reason: schema.TaskEndReason, executor_id: str) -> values.EndReas
         case "FetchFailed":
             writer = reason.block_manager_address.executor_id if reason.block_manager_address else None
             map_index = reason.map_id if reason.map_index is None else reason.map_index
-            return values.FetchFailed(reason.shuffle_id, map_index, reason.reduce_id, writer, message(reason.message))
+            shuffle, index, reducer = (-1 if n is None else n for n in (reason.shuffle_id, map_index, reason.reduce_id))
+            return values.FetchFailed(shuffle, index, reducer, writer, message(reason.message))
         case "ExecutorLostFailure":
             lost = reason.executor_id or executor_id
-            return values.ExecutorLostFailure(lost, reason.exit_caused_by_app, message(reason.loss_reason))
+            return values.ExecutorLostFailure(lost, reason.exit_caused_by_app is not False, message(reason.loss_reason))
         case "ExecutorShutdownFailure":
             return values.ExecutorLostFailure(executor_id, False, "the executor was shutting down")
         case "TaskKilled":

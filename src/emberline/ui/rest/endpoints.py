@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from emberline.config.parsers import boolean, choice, integer, number
-from emberline.events.spark_json import SPARK_VERSION
+from emberline.events.schema import SPARK_VERSION
 from emberline.insight.analysis.summaries import stored_rdds
 from emberline.insight.records import Application, Stage, Task
 from emberline.ui.catalog import Catalog, Listing, Run
