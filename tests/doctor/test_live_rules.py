@@ -1,13 +1,12 @@
 """Each rule has a job that triggers it, and a twin that follows the rule's advice and does not.
 
-Tasks stand for their work by sleeping, so their lengths hold on a loaded machine.
+The jobs run on the real engine. Their tasks only declare how long their work takes, and the log is retimed to match.
 """
 
 import contextlib
 import os
 import signal
 import threading
-import time
 from operator import add
 
 import pytest
@@ -15,36 +14,37 @@ import pytest
 from emberline import StorageLevel
 from emberline.errors import JobFailedError
 from emberline.insight.doctor import FINDING_IDS, diagnose
-from tests.doctor.live import run_logged
+from tests.doctor.retiming import in_pairs, run_retimed, spend
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.slow
 
+LONG_WAIT = {"spark.locality.wait": "1000s"}
 SMALL_MEMORY = {"spark.executor.memory": "32m"}
 
 
 def work(seconds):
     def step(records):
-        time.sleep(seconds)
+        spend(seconds)
         return records
 
     return step
 
 
-def wait_for(path):
-    while not path.exists():
-        time.sleep(0.01)
-
-
 def fill_cache(sc, folder, *, on_one_executor):
     """Eight cached partitions. Occupying one executor meanwhile sends them all to the other."""
-    data = sc.parallelize(range(800), 8).mapPartitions(work(0 if on_one_executor else 0.1)).cache()
+    data = sc.parallelize(range(800), 8)
     if not on_one_executor:
+        data = data.mapPartitions(work(0.1)).mapPartitions(in_pairs).cache()
         data.count()
         return data
+    data.cache()
     busy, done = folder / "busy", folder / "done"
-    occupier = threading.Thread(target=sc.parallelize([0], 1).foreach, args=[lambda _: (busy.touch(), wait_for(done))])
+    occupier = threading.Thread(
+        target=sc.parallelize([0], 1).foreach, args=[lambda _: (busy.touch(), wait_until(done.exists))]
+    )
     occupier.start()
-    wait_for(busy)
+    wait_until(busy.exists)
     data.count()
     done.touch()
     occupier.join()
@@ -52,7 +52,9 @@ def fill_cache(sc, folder, *, on_one_executor):
 
 
 def read_cache(sc, folder, is_sick):
-    fill_cache(sc, folder, on_one_executor=is_sick).mapPartitions(work(0.3)).count()
+    read = fill_cache(sc, folder, on_one_executor=is_sick).mapPartitions(work(0.3))
+    tasks_stay = is_sick and sc.getConf().get("spark.locality.wait") == LONG_WAIT["spark.locality.wait"]
+    (read if tasks_stay else read.mapPartitions(in_pairs)).count()
 
 
 def read_cache_on_one_executor(sc, folder, is_sick):
@@ -97,12 +99,13 @@ def kill_executor_once(sc, folder, is_sick):
 
 def group_by_key(sc, folder, is_sick):
     pairs = sc.parallelize(range(20_000), 4).map(lambda n: (0 if is_sick and n % 10 < 8 else n % 8, str(n)))
-    pairs.groupByKey(8).foreach(lambda group: time.sleep(len(group[1]) / 10_000))
+    pairs.groupByKey(8).foreach(lambda group: spend(len(group[1]) / 10_000))
 
 
 def slow_down_one_executor(sc, folder, is_sick):
-    slow_pid = sc.parallelize(range(2), 2).mapPartitions(work(0.1)).map(lambda _: os.getpid()).collect()[0]
-    sc.parallelize(range(20), 20).foreach(lambda _: time.sleep(0.6 if is_sick and os.getpid() == slow_pid else 0.1))
+    slow_pid = sc.parallelize(range(2), 2).mapPartitions(in_pairs).map(lambda _: os.getpid()).collect()[0]
+    numbers = sc.parallelize(range(20), 20).mapPartitions(in_pairs)
+    numbers.foreach(lambda _: spend(0.6 if is_sick and os.getpid() == slow_pid else 0.1))
 
 
 def slice_finely(sc, folder, is_sick):
@@ -121,8 +124,8 @@ def divide(sc, folder, is_sick):
 
 CASES = {  # the program, the settings when sick, and the settings when healthy
     "poor-locality": (read_cache_on_one_executor, {"spark.locality.wait": "0s"}, {}),
-    "locality-wait": (read_cache_on_one_executor, {"spark.locality.wait": "10s"}, {}),
-    "cache-concentrated": (read_cache, {"spark.locality.wait": "10s"}, {"spark.locality.wait": "10s"}),
+    "locality-wait": (read_cache_on_one_executor, LONG_WAIT, {}),
+    "cache-concentrated": (read_cache, LONG_WAIT, LONG_WAIT),
     "host-mismatch": (name_hosts, {}, {}),
     "cache-eviction": (overfill_cache, SMALL_MEMORY, {"spark.executor.memory": "256m"}),
     "uncached-reuse": (reuse, {}, {}),
@@ -139,7 +142,7 @@ CASES = {  # the program, the settings when sick, and the settings when healthy
 def diagnose_run(finding_id, folder, is_sick):
     program, sick_settings, healthy_settings = CASES[finding_id]
     settings = sick_settings if is_sick else healthy_settings
-    app = run_logged(folder / "logs", lambda sc: program(sc, folder, is_sick), "local[2,4]", settings)
+    app = run_retimed(folder, lambda sc: program(sc, folder, is_sick), "local[2,4]", settings)
     return {finding.id: finding for finding in diagnose(app).findings}
 
 
@@ -161,4 +164,4 @@ def test_a_loop_that_makes_new_steps_on_one_line_reuses_nothing(tmp_path):
         for _ in range(3):
             source.mapPartitions(work(0.4)).count()
 
-    assert "uncached-reuse" not in {finding.id for finding in diagnose(run_logged(tmp_path, program)).findings}
+    assert "uncached-reuse" not in {finding.id for finding in diagnose(run_retimed(tmp_path, program)).findings}
