@@ -39,7 +39,7 @@ def unopened():
         for event in events:
             buffer.append(event)
         each_ns = (time.perf_counter() - began) / len(events) * 1e9
-        print(f"{jobs:,} jobs of {tasks:,} tasks: {each_ns:.0f} ns an event; {len(buffer):,} of {len(events):,} kept")
+        print(f"{jobs:,} jobs of {tasks:,} tasks: {each_ns:.0f} ns an event")
 
 
 def pages():

@@ -46,7 +46,7 @@ def test_an_accumulator_on_the_driver(sc):
 
 
 @pytest.mark.parametrize("cached", [False, True])
-def test_acc_5_a_failed_attempt_neither_adds_nor_loses(sc, tmp_path, cached):
+def test_a_failed_attempt_neither_adds_nor_loses(sc, tmp_path, cached):
     seen = sc.accumulator(0)
     counted = sc.range(10, numSlices=2).map(lambda n: seen.add(1) or n)
     if cached:
@@ -55,7 +55,7 @@ def test_acc_5_a_failed_attempt_neither_adds_nor_loses(sc, tmp_path, cached):
     assert seen.value == 10
 
 
-def test_acc_4_an_error_while_merging_fails_nothing(sc, caplog):
+def test_an_error_while_merging_fails_nothing(sc, caplog):
     driver = os.getpid()
 
     class Fussy(AccumulatorParam):

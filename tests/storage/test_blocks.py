@@ -18,7 +18,7 @@ LEVELS = [MEMORY, DISK, BOTH, Level(False, True), Level(True, True, use_off_heap
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("chunks", [DATA, [], [[("a", [1]), ("b", {2: []})]]])
-def test_blk_1_a_partition_is_computed_once_and_then_read_locally_or_remotely(cluster, level, chunks):
+def test_a_partition_is_computed_once_and_then_read_locally_or_remotely(cluster, level, chunks):
     first = cluster.add("1")
     assert first.run("rdd_1_0", level, chunks) == records(chunks)
     assert first.source == "computed"
@@ -38,7 +38,7 @@ def test_a_task_that_mutates_records_does_not_change_the_cache(cluster):
     assert executor.run("rdd_1_0", MEMORY) == [[1], [2]]
 
 
-def test_blk_2_holders_are_tried_by_host_then_rack_and_then_the_block_is_computed(cluster):
+def test_holders_are_tried_by_host_then_rack_and_then_the_block_is_computed(cluster):
     holders = [
         cluster.add("near", "a", rack="r"),
         cluster.add("rack", "b", rack="r"),
@@ -57,7 +57,7 @@ def test_blk_2_holders_are_tried_by_host_then_rack_and_then_the_block_is_compute
     assert reader.source == "computed"
 
 
-def test_blk_2_an_executor_asked_for_a_block_that_it_lacks_corrects_the_driver(cluster):
+def test_an_executor_asked_for_a_block_that_it_lacks_corrects_the_driver(cluster):
     cluster.add("1")
     cluster.held["rdd_1_0"] = {"1"}
     cluster.add("2").run("rdd_1_0", MEMORY, DATA)
@@ -84,7 +84,7 @@ def test_a_large_remote_block_passes_through_the_disk_and_leaves_nothing(cluster
     assert reader.files == []
 
 
-def test_blk_3_a_block_is_safe_from_eviction_until_its_reader_finishes_or_the_task_ends(cluster):
+def test_a_block_is_safe_from_eviction_until_its_reader_finishes_or_the_task_ends(cluster):
     executor = cluster.add("1", pool=4 * CHUNK)
     executor.run("rdd_1_0", MEMORY, DATA)
     reading = executor.open("rdd_1_0", MEMORY)
@@ -99,7 +99,7 @@ def test_blk_3_a_block_is_safe_from_eviction_until_its_reader_finishes_or_the_ta
     assert executor.in_memory == ["rdd_3_0"]
 
 
-def test_blk_4_reports_say_where_the_block_really_is(cluster):
+def test_reports_say_where_the_block_really_is(cluster):
     executor = cluster.add("1", pool=4 * CHUNK)
     executor.run("rdd_1_0", BOTH, DATA)
     executor.run("rdd_2_0", BOTH, DATA)
@@ -113,7 +113,7 @@ def test_blk_4_reports_say_where_the_block_really_is(cluster):
 
 
 @pytest.mark.parametrize("level", [MEMORY, DISK])
-def test_blk_4_a_put_that_raises_leaves_nothing(cluster, level):
+def test_a_put_that_raises_leaves_nothing(cluster, level):
     def failing():
         yield [os.urandom(400_000)]
         raise ZeroDivisionError
@@ -124,7 +124,7 @@ def test_blk_4_a_put_that_raises_leaves_nothing(cluster, level):
     assert (executor.files, executor.reports, executor.pool.storage_bytes) == ([], [], 0)
 
 
-def test_blk_5_unpersisting_removes_one_rdd_from_memory_and_disk(cluster):
+def test_unpersisting_removes_one_rdd_from_memory_and_disk(cluster):
     executor = cluster.add("1")
     for block, level in ("rdd_1_0", MEMORY), ("rdd_1_1", DISK), ("rdd_11_0", MEMORY):
         executor.run(block, level, DATA)
@@ -171,7 +171,7 @@ def test_a_full_disk_names_the_setting_and_leaves_nothing(cluster, monkeypatch):
 
 
 @pytest.mark.parametrize("driver_host", ["a", "elsewhere"])
-def test_res_2_a_large_result_is_a_block_that_the_driver_fetches_and_deletes(cluster, driver_host):
+def test_a_large_result_is_a_block_that_the_driver_fetches_and_deletes(cluster, driver_host):
     executor, driver = cluster.add("1"), cluster.add("driver", driver_host)
     frames = [os.urandom(300_000), b"tail"]
     assert executor.blocks.put_bytes("taskresult_7", iter(frames), 7) == 300_004

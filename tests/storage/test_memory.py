@@ -11,14 +11,14 @@ from tests.storage.nodes import BOTH, CHUNK, MEMORY, cluster_fixture, partition,
 cluster = pytest.fixture(cluster_fixture)
 
 
-def test_mem_1_the_pool_is_a_fraction_of_the_executors_memory():
+def test_the_pool_is_a_fraction_of_the_executors_memory():
     pool = MemoryPool(1000, Settings())
     assert [pool.acquire_execution(400) for _ in range(3)] == [400, 200, 0]
     pool.release_execution(100)
     assert pool.acquire_execution(400) == 100
 
 
-def test_mem_1_execution_evicts_storage_down_to_its_protected_share(cluster):
+def test_execution_evicts_storage_down_to_its_protected_share(cluster):
     executor = cluster.add("1", pool=10 * CHUNK)
     for index in range(10):
         executor.run(f"rdd_1_{index}", MEMORY, partition(1))
@@ -28,14 +28,14 @@ def test_mem_1_execution_evicts_storage_down_to_its_protected_share(cluster):
     assert executor.reports[-1].evicted_by == "execution"
 
 
-def test_mem_1_storage_never_evicts_execution(cluster):
+def test_storage_never_evicts_execution(cluster):
     executor = cluster.add("1", pool=4 * CHUNK)
     executor.pool.acquire_execution(3 * CHUNK)
     executor.open("rdd_1_0", MEMORY, lambda: partition(2))
     assert (executor.in_memory, executor.pool.execution_bytes) == ([], 3 * CHUNK)
 
 
-def test_mem_2_unrolling_reserves_as_it_goes_and_ends_at_the_exact_size(cluster):
+def test_unrolling_reserves_as_it_goes_and_ends_at_the_exact_size(cluster):
     executor = cluster.add("1")
     reserved = []
 
@@ -49,7 +49,7 @@ def test_mem_2_unrolling_reserves_as_it_goes_and_ends_at_the_exact_size(cluster)
     assert executor.pool.storage_bytes == 3 * CHUNK
 
 
-def test_mem_3_a_block_that_does_not_fit_streams_through_uncached(cluster):
+def test_a_block_that_does_not_fit_streams_through_uncached(cluster):
     executor = cluster.add("1", pool=3 * CHUNK)
     source = iter(partition(10))
     chunks = executor.open("rdd_1_0", MEMORY, lambda: source)
@@ -58,21 +58,21 @@ def test_mem_3_a_block_that_does_not_fit_streams_through_uncached(cluster):
     assert (executor.pool.storage_bytes, [status.cause for status in executor.reports]) == (0, ["did-not-fit"])
 
 
-def test_mem_3_a_block_that_does_not_fit_goes_whole_to_disk_if_it_may(cluster):
+def test_a_block_that_does_not_fit_goes_whole_to_disk_if_it_may(cluster):
     executor = cluster.add("1", pool=3 * CHUNK)
     assert executor.run("rdd_1_0", BOTH, iter(partition(10))) == records(partition(10))
     assert executor.run("rdd_1_0", BOTH) == records(partition(10))
     assert (executor.source, executor.pool.storage_bytes) == ("disk", 0)
 
 
-def test_mem_4_the_least_recently_used_block_goes_first(cluster):
+def test_the_least_recently_used_block_goes_first(cluster):
     executor = cluster.add("1", pool=3 * CHUNK)
     for block in "rdd_1_0", "rdd_1_1", "rdd_1_2", "rdd_1_0", "rdd_2_0":
         executor.run(block, MEMORY, partition(1))
     assert executor.in_memory == ["rdd_1_0", "rdd_1_2", "rdd_2_0"]
 
 
-def test_mem_4_an_rdd_does_not_evict_itself(cluster):
+def test_an_rdd_does_not_evict_itself(cluster):
     executor = cluster.add("1", pool=2 * CHUNK)
     for index in range(4):
         executor.run(f"rdd_1_{index}", MEMORY, partition(1))
@@ -80,7 +80,7 @@ def test_mem_4_an_rdd_does_not_evict_itself(cluster):
 
 
 @pytest.mark.parametrize("wanted", [20_000, 10**6])
-def test_mem_4_nothing_is_evicted_unless_that_makes_enough_room(cluster, wanted):
+def test_nothing_is_evicted_unless_that_makes_enough_room(cluster, wanted):
     executor = cluster.add("1", pool=25_000)
     executor.run("rdd_1_0", MEMORY, partition(1))
     executor.run("rdd_2_0", MEMORY, [[os.urandom(10_000)]])
@@ -88,7 +88,7 @@ def test_mem_4_nothing_is_evicted_unless_that_makes_enough_room(cluster, wanted)
     assert executor.in_memory == ["rdd_1_0", "rdd_2_0"]
 
 
-def test_mem_5_an_evicted_block_drops_to_disk_and_comes_back_when_read(cluster):
+def test_an_evicted_block_drops_to_disk_and_comes_back_when_read(cluster):
     executor = cluster.add("1", pool=15_000)
     data = [[os.urandom(10_000)]]
     executor.run("rdd_1_0", BOTH, data)

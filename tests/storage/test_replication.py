@@ -10,7 +10,7 @@ TWICE = replace(MEMORY, replication=2)
 
 
 @pytest.mark.parametrize("level", [TWICE, replace(DISK, replication=3)])
-def test_rep_1_a_put_makes_its_replicas_and_they_make_no_more(cluster, level):
+def test_a_put_makes_its_replicas_and_they_make_no_more(cluster, level):
     writer, *_ = [cluster.add(name, name) for name in "abcde"]
     writer.run("rdd_1_0", level, DATA)
     assert len(cluster.holders("rdd_1_0")) == level.replication
@@ -20,7 +20,7 @@ def test_rep_1_a_put_makes_its_replicas_and_they_make_no_more(cluster, level):
     assert replica.source != "remote"
 
 
-def test_rep_1_the_block_id_chooses_the_peer_and_other_hosts_come_first(cluster):
+def test_the_block_id_chooses_the_peer_and_other_hosts_come_first(cluster):
     writer = cluster.add("a1", "a")
     for name in "a2", "a3", "b1", "c1":
         cluster.add(name, name[0])
@@ -37,7 +37,7 @@ def test_rep_1_the_block_id_chooses_the_peer_and_other_hosts_come_first(cluster)
     assert placement() == first
 
 
-def test_rep_2_one_failed_upload_is_made_up_for(cluster):
+def test_one_failed_upload_is_made_up_for(cluster):
     writer = cluster.add("1")
     cluster.add("dead", "b").server.close()
     cluster.add("2")
@@ -45,7 +45,7 @@ def test_rep_2_one_failed_upload_is_made_up_for(cluster):
     assert cluster.holders("rdd_1_0") == ["1", "2"]
 
 
-def test_rep_2_a_second_failure_ends_it_with_a_warning(cluster, caplog):
+def test_a_second_failure_ends_it_with_a_warning(cluster, caplog):
     writer = cluster.add("1")
     cluster.add("dead", "b").server.close()
     full = cluster.add("full", "c", pool=1)
@@ -55,7 +55,7 @@ def test_rep_2_a_second_failure_ends_it_with_a_warning(cluster, caplog):
     assert "rdd_1_0 was copied to 0 of the 1" in caplog.text
 
 
-def test_rep_3_a_survivor_copies_a_block_again(cluster):
+def test_a_survivor_copies_a_block_again(cluster):
     writer, *_ = [cluster.add(name, name) for name in "abcd"]
     writer.run("rdd_1_0", TWICE, DATA)
     survivor = cluster.executors[cluster.holders("rdd_1_0")[1]]
