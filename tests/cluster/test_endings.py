@@ -120,7 +120,7 @@ def test_a_driver_killed_while_its_agent_starts_leaves_nothing(tmp_path):
     program = """
 import os, signal
 from emberline import SparkContext
-from emberline.cluster.spawn import AgentProcess
+from emberline.cluster.agent.process import AgentProcess
 begin = AgentProcess.begin
 AgentProcess.begin = lambda *arguments: (begin(*arguments), os.kill(os.getpid(), signal.SIGKILL))
 SparkContext("local")

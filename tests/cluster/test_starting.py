@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from emberline.cluster import machine
-from emberline.cluster.launcher import AgentSpec
+from emberline.cluster.agent.spec import AgentSpec
+from emberline.cluster.launchers.ray.actor import AgentActor
 from emberline.cluster.masters import open_launcher
-from emberline.cluster.ray_actor import AgentActor
 from emberline.config.setting import Settings
 from emberline.errors import EmberlineError, JobFailedError, SettingError
 from tests.cluster.harness import context, in_background, on_every_executor

@@ -6,10 +6,10 @@ from importlib import metadata
 
 import pytest
 
-from emberline.cluster.launcher import AgentSpec, Invitation
+from emberline.cluster.agent.spec import AgentSpec, Invitation
+from emberline.cluster.launchers.ray.actor import AgentActor
+from emberline.cluster.launchers.ray.plan import ExecutorTarget, RayNode, host_identity
 from emberline.cluster.masters import open_launcher
-from emberline.cluster.ray_actor import AgentActor
-from emberline.cluster.ray_plan import Appetite, RayNode, host_identity
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
 from emberline.executor import modules
@@ -37,12 +37,12 @@ DYNAMIC = {"spark.dynamicAllocation.enabled": "true"}
     ],
 )
 def test_cpus_are_divided_among_nodes(settings, held, slots):
-    grants = Appetite(Settings(settings)).divide(NODES, held)
+    grants = ExecutorTarget(Settings(settings)).divide(NODES, held)
     assert [grant.slots for grant in sorted(grants)] == slots
 
 
 def test_an_executor_gets_its_cpus_share_of_three_quarters_of_the_memory():
-    grants = Appetite(Settings({"spark.cores.max": "4"})).divide(NODES, 0)
+    grants = ExecutorTarget(Settings({"spark.cores.max": "4"})).divide(NODES, 0)
     assert {grant.executor_memory for grant in grants} == {3 * GIB}
 
 

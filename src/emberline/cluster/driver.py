@@ -19,11 +19,12 @@ from typing import Any, Literal, TypeVar
 from emberline import rpc
 from emberline.cluster import machine, sigterm
 from emberline.cluster.added_files import AddedFiles, Kind
-from emberline.cluster.data import DriverData
+from emberline.cluster.agent.spec import Invitation
+from emberline.cluster.backend.data import DriverData
+from emberline.cluster.backend.shell import Shell
 from emberline.cluster.jobs import JobHandle
-from emberline.cluster.launcher import Invitation, Launcher
+from emberline.cluster.launchers.protocol import Launcher
 from emberline.cluster.masters import open_launcher
-from emberline.cluster.shell import Shell
 from emberline.config.cluster import DEBUG, LOG_LEVEL, START_TIMEOUT, TRACE
 from emberline.config.scheduling import DYNAMIC_ALLOCATION, NETWORK_TIMEOUT
 from emberline.config.setting import Settings

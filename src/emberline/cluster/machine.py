@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -69,17 +68,9 @@ def listen_address(bind_host: str | None, folder: str, name: str) -> str | tuple
 
 
 def remove_tree(folder: str) -> None:
-    """Removes what it can. `shutil` would do, but importing it costs more than the rest of stopping."""
-    with contextlib.suppress(OSError):
-        os.chmod(folder, 0o700)  # an unpacked archive may have read-only folders
-        with os.scandir(folder) as entries:
-            for entry in list(entries):
-                if entry.is_dir(follow_symlinks=False):
-                    remove_tree(entry.path)
-                else:
-                    with contextlib.suppress(OSError):
-                        os.unlink(entry.path)
-        os.rmdir(folder)
+    import shutil  # not needed until the end
+
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _cgroup_files(name: str, controller: str = "") -> Iterator[str]:

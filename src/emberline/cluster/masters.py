@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 import re
 from typing import TYPE_CHECKING
 
 from emberline.cluster import machine
-from emberline.cluster.local import Host, LocalLauncher
+from emberline.cluster.launchers.local import Host, LocalLauncher
 from emberline.config.cluster import DEBUG, EXECUTOR_MEMORY, MASTER, RACKS
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
 
 if TYPE_CHECKING:
-    from emberline.cluster.launcher import Launcher
+    from emberline.cluster.launchers.protocol import Launcher
 
 _LOCAL = r"local(?:\[\s*([0-9]+|\*)\s*(?:,\s*([0-9]+)\s*)?\])?"
 _LOCAL_CLUSTER = r"local-cluster\[\s*([0-9]+)\s*,\s*([0-9]+)\s*,\s*([0-9]+)\s*\]"
@@ -30,8 +29,9 @@ def open_launcher(settings: Settings) -> Launcher:
     if match := re.fullmatch(r"ray(?:\[(.+)\])?", master):
         if settings[DEBUG]:
             return _local(settings, "*", 1)
-        launcher: Launcher = importlib.import_module("emberline.cluster.ray").RayLauncher(settings, match[1])
-        return launcher
+        from emberline.cluster.launchers.ray.launcher import RayLauncher
+
+        return RayLauncher(settings, match[1])
     raise SettingError(f"Could not parse Master URL: {master!r}. Emberline runs on {_FORMS}.")
 
 
@@ -58,9 +58,9 @@ def _local_cluster(settings: Settings, count: int, slots: int, megabytes: int) -
 
 def _launcher(settings: Settings, hosts: list[Host], parallelism: int, max_failures: int | None) -> Launcher:
     if settings[DEBUG]:
-        from emberline.cluster.debug import AgentThread
+        from emberline.cluster.agent.thread import AgentThread
 
         return LocalLauncher(settings, hosts, parallelism, max_failures, AgentThread)
-    from emberline.cluster.spawn import AgentProcess
+    from emberline.cluster.agent.process import AgentProcess
 
     return LocalLauncher(settings, hosts, parallelism, max_failures, AgentProcess)

@@ -16,13 +16,13 @@ from typing import Any
 from msgspec import Struct
 
 from emberline.cluster.added_files import AddedFiles
-from emberline.cluster.agent_messages import DeleteShuffle
-from emberline.cluster.answers import Answers
-from emberline.cluster.data import DriverData
+from emberline.cluster.agent.messages import DeleteShuffle
+from emberline.cluster.backend.data import DriverData
+from emberline.cluster.backend.loop import Channel, Loop
+from emberline.cluster.backend.members import Member, Members
+from emberline.cluster.backend.questions import QuestionHandler
 from emberline.cluster.jobs import JobHandle
-from emberline.cluster.launcher import Launcher
-from emberline.cluster.loop import Channel, Loop
-from emberline.cluster.members import Member, Members
+from emberline.cluster.launchers.protocol import Launcher
 from emberline.config.cluster import DEBUG, KILL_TIMEOUT
 from emberline.config.pool_file import read_pools
 from emberline.config.scheduling import NETWORK_TIMEOUT, TASK_MAX_FAILURES
@@ -67,8 +67,7 @@ class Shell:
         self.scheduler = SchedulerState(settings, read_pools(settings), max_task_failures=failures, tracing=bool(trace))
         self.loop = Loop(self._next_deadline, partial(self.feed, inputs.TimePassed()), self._on_crash)
         self.members = Members(self.loop, launcher, self, None if settings[DEBUG] else settings[NETWORK_TIMEOUT])
-        self.data = data
-        self.files = files
+        self._data = data
         self.jobs: dict[int, JobHandle] = {}  # the submitting thread adds to it
         self.started = threading.Event()
         self.failure: str | None = None  # why no job can run any more
@@ -77,7 +76,7 @@ class Shell:
         self._launcher = launcher
         self._trace = trace
         self._kill_timeout_s = None if settings[DEBUG] else settings[KILL_TIMEOUT]
-        self._answers = Answers(self)
+        self._questions = QuestionHandler(self.scheduler, self.feed, self.members, data, files)
         self._facts: deque[inputs.Input] = deque()
         self._feeding = False
         # Heartbeats come twice as often. After such a gap it is the driver that was away, and nobody is to blame.
@@ -96,7 +95,7 @@ class Shell:
             commands.DeliverResult: self._deliver,
             commands.FinishJob: lambda c: self._end_job(c.job_id, None),
             commands.FailJob: lambda c: self._end_job(c.job_id, c),
-            commands.AnswerCommit: lambda c: self._answers.give(c.task_id, c.allowed),
+            commands.AnswerCommit: lambda c: self._questions.answer(c.task_id, c.allowed),
             commands.AnswerBarrier: self._answer_barrier,
             commands.KillExecutor: lambda c: self.members.end_executor(c.executor_id, c.reason),
             commands.ReplicateBlock: lambda c: self._order(c.executor_id, messages.Replicate(c.block, c.copies)),
@@ -168,7 +167,7 @@ class Shell:
             self._bus.publish(report)
 
     def on_question(self, executor_id: str, channel: Channel, question: messages.Question) -> None:
-        self._answers.on_question(executor_id, channel, question)
+        self._questions.on_question(executor_id, channel, question)
 
     def on_registered(self) -> None:
         if self._launcher.is_enough(len(self.members.executors)):
@@ -176,7 +175,7 @@ class Shell:
 
     def on_gone(self, member: Member) -> None:
         if member.task_id is not None:
-            self._answers.on_task_end(member.task_id)
+            self._questions.on_task_end(member.task_id)
             member.task_id = None
 
     def _on_outcome(self, member: Member, outcome: messages.Outcome) -> None:
@@ -268,7 +267,7 @@ class Shell:
             return
         log.debug("Killing task %d on executor %s: %s", command.task_id, member.id, command.reason)
         member.order(messages.Kill(command.task_id, command.reason))
-        self._answers.on_kill(command.task_id, command.reason)
+        self._questions.on_kill(command.task_id, command.reason)
         if self._kill_timeout_s is not None:
             self.loop.call_later(self._kill_timeout_s, partial(self._enforce_kill, member, command.task_id))
 
@@ -292,7 +291,7 @@ class Shell:
             lost = frames is None
             self._end_task(messages.Failure(outcome.task_id, outcome.metrics, ResultLost()) if lost else outcome)
 
-        self.data.fetch_result(block, member.node, on_pool)
+        self._data.fetch_result(block, member.node, on_pool)
 
     def _discard_result(self, command: commands.DiscardResult) -> None:
         self._order(command.executor_id, messages.RemoveResult(command.task_id))
@@ -314,7 +313,7 @@ class Shell:
 
     def _answer_barrier(self, command: commands.AnswerBarrier) -> None:
         answer = tuple(command.messages) if command.error is None else messages.Refusal(command.error)
-        self._answers.give(command.task_id, answer)
+        self._questions.answer(command.task_id, answer)
 
     def _remove_blocks(self, command: commands.RemoveBlocks) -> None:
         for member in self.members.executors.values():

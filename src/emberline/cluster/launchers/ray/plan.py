@@ -31,7 +31,7 @@ class Grant(NamedTuple):
     executor_memory: int
 
 
-class Appetite:
+class ExecutorTarget:
     """How many executors the application wants, and the most that it may have."""
 
     def __init__(self, settings: Settings) -> None:

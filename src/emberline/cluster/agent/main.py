@@ -29,10 +29,10 @@ from msgspec import Struct
 
 from emberline import rpc
 from emberline.cluster import machine
-from emberline.cluster.agent_messages import Heartbeat
-from emberline.cluster.host import HostAgent
-from emberline.cluster.launcher import AgentSpec
-from emberline.cluster.spawn import describe_exit
+from emberline.cluster.agent.host import HostAgent
+from emberline.cluster.agent.messages import Heartbeat
+from emberline.cluster.agent.process import describe_exit
+from emberline.cluster.agent.spec import AgentSpec
 from emberline.config.cluster import EXECUTOR_MEMORY, HEARTBEAT_INTERVAL
 from emberline.config.scheduling import NETWORK_TIMEOUT
 from emberline.executor.main import Executor, ExecutorSpec

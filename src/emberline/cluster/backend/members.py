@@ -15,9 +15,9 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from emberline import rpc
-from emberline.cluster.agent_messages import AgentHello, EndExecutor, ExecutorExited, Heartbeat, StartExecutor
-from emberline.cluster.launcher import Launcher
-from emberline.cluster.loop import Channel, Loop
+from emberline.cluster.agent.messages import AgentHello, EndExecutor, ExecutorExited, Heartbeat, StartExecutor
+from emberline.cluster.backend.loop import Channel, Loop
+from emberline.cluster.launchers.protocol import Launcher
 from emberline.executor.environment import Environment
 from emberline.executor.messages import ExecutorHello, Probe, ProbeAnswer, Question, SetLogLevel, StageKey
 from emberline.scheduler import inputs

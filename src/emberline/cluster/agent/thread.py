@@ -9,8 +9,8 @@ from __future__ import annotations
 import contextlib
 import threading
 
-from emberline.cluster.host import HostAgent
-from emberline.cluster.launcher import AgentSpec
+from emberline.cluster.agent.host import HostAgent
+from emberline.cluster.agent.spec import AgentSpec
 from emberline.config.setting import Settings
 from emberline.executor.main import Executor, ExecutorSpec
 from emberline.executor.slots import ThreadSlot

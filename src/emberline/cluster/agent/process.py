@@ -15,16 +15,17 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
+import emberline
 from emberline.config.cluster import EXECUTOR_ENV_PREFIX, PYTHON
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
 
 if TYPE_CHECKING:
-    from emberline.cluster.launcher import AgentSpec
+    from emberline.cluster.agent.spec import AgentSpec
 
 _BOOT = (
     "import gc, sys; gc.disable(); sys.path += [p for p in sys.argv[2:] if p not in sys.path];"
-    "from emberline.cluster.agent import main; main()"
+    "from emberline.cluster.agent.main import main; main()"
 )
 _TERMINAL_STOPS = (signal.SIGTTIN, signal.SIGTTOU)  # blocked, or a task that used the terminal could stop the group
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -35,7 +36,7 @@ class AgentProcess:
 
     def __init__(self, settings: Settings, *, own_group: bool = True) -> None:
         python = _interpreter(settings)
-        package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        package_parent = os.path.dirname(os.path.abspath(emberline.__path__[0]))
         paths = [package_parent, *(path for path in sys.path if python == sys.executable and _holds_packages(path))]
         self._own_group = own_group
         group: dict[str, Any] = {"setpgroup": 0} if own_group else {}  # conda's builds have no `setsid` here
@@ -104,12 +105,11 @@ def _interpreter(settings: Settings) -> str:
     wanted = settings[PYTHON] or os.environ.get("PYSPARK_PYTHON")
     if not wanted or wanted == sys.executable:
         return sys.executable
-    for folder in [""] if os.sep in wanted else os.get_exec_path():
-        path = os.path.join(folder, wanted)
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            return os.path.abspath(path)
     import logging
+    import shutil
 
+    if path := shutil.which(wanted):
+        return os.path.abspath(path)
     source = PYTHON.key if settings[PYTHON] else "PYSPARK_PYTHON"
     logging.getLogger("emberline.cluster").warning(
         "%s is %r, which names no program. Executors will use %s.", source, wanted, sys.executable

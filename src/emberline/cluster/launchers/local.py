@@ -13,7 +13,8 @@ from emberline.config.cluster import START_TIMEOUT
 from emberline.config.setting import Settings
 
 if TYPE_CHECKING:
-    from emberline.cluster.launcher import AgentSpec, Cluster
+    from emberline.cluster.agent.spec import AgentSpec
+    from emberline.cluster.launchers.protocol import Cluster
 
 _MAX_FAILED_STARTS = 3
 _STOP_GRACE_S = 5.0
@@ -152,7 +153,7 @@ class LocalLauncher:
         return "was stopped" if agent is None else agent.reap()
 
     def _spec(self, cluster: Cluster, host: Host, agent_id: str) -> AgentSpec:
-        from emberline.cluster.launcher import AgentSpec
+        from emberline.cluster.agent.spec import AgentSpec
 
         return AgentSpec(
             cluster.invitation,

@@ -6,9 +6,9 @@ import logging
 import os
 from typing import Any
 
-from emberline.cluster.launcher import AgentSpec
-from emberline.cluster.ray_actor import AgentActor, Ending, installed_version
-from emberline.cluster.ray_plan import RayNode
+from emberline.cluster.agent.spec import AgentSpec
+from emberline.cluster.launchers.ray.actor import AgentActor, AgentExit, installed_version
+from emberline.cluster.launchers.ray.plan import RayNode
 from emberline.errors import SettingError
 
 log = logging.getLogger("emberline.cluster")
@@ -90,15 +90,15 @@ class Actor:
         self._handle = handle
         self._running = running
 
-    def ending(self) -> Ending | None:
+    def exit(self) -> AgentExit | None:
         """None while it is starting or running."""
         if not self._ray.wait([self._running], timeout=0)[0]:
             return None
         try:
-            ending: Ending = self._ray.get(self._running)
+            exited: AgentExit = self._ray.get(self._running)
         except self._ray.exceptions.RayError as error:
             return _explain(str(error))
-        return ending
+        return exited
 
     def ask_to_stop(self) -> None:
         self._handle.stop.remote()
@@ -107,12 +107,12 @@ class Actor:
         self._ray.kill(self._handle)
 
 
-def _explain(error: str) -> Ending:
+def _explain(error: str) -> AgentExit:
     lines = [line.strip() for line in error.splitlines() if line.strip()]
     for line in reversed(lines):
         if line.startswith(("ModuleNotFoundError", "ImportError")):
-            return Ending(f"it cannot import Emberline ({line}). Install emberline[ray] on every node", True)
-    return Ending(f"its Ray actor ended ({lines[-1].removesuffix('.') if lines else 'no reason given'})")
+            return AgentExit(f"it cannot import Emberline ({line}). Install emberline[ray] on every node", True)
+    return AgentExit(f"its Ray actor ended ({lines[-1].removesuffix('.') if lines else 'no reason given'})")
 
 
 def _import_ray() -> Any:

@@ -22,16 +22,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from emberline.cluster.launcher import AgentSpec
-from emberline.cluster.ray_actor import Ending, doomed
-from emberline.cluster.ray_plan import UNLIMITED, Appetite, Grant, RayNode, host_identity
-from emberline.cluster.ray_session import Actor, RaySession
+from emberline.cluster.agent.spec import AgentSpec
+from emberline.cluster.launchers.ray.actor import AgentExit, removed_afterwards
+from emberline.cluster.launchers.ray.plan import UNLIMITED, ExecutorTarget, Grant, RayNode, host_identity
+from emberline.cluster.launchers.ray.session import Actor, RaySession
 from emberline.config import ray as config
 from emberline.config.cluster import EXECUTOR_MEMORY, START_TIMEOUT
 from emberline.storage.client import tls_of
 
 if TYPE_CHECKING:
-    from emberline.cluster.launcher import Cluster
+    from emberline.cluster.launchers.protocol import Cluster
     from emberline.config.setting import Settings
 
 log = logging.getLogger("emberline.cluster")
@@ -60,7 +60,7 @@ class RayLauncher:
 
     def __init__(self, settings: Settings, address: str | None) -> None:
         self.tls = tls_of(settings)
-        self._appetite = Appetite(settings)
+        self._target = ExecutorTarget(settings)
         self._ratio = settings[config.MIN_REGISTERED_RATIO]
         self._ratio_wait_s = settings[config.MAX_REGISTERED_WAIT]
         self._patience_s = max(settings[START_TIMEOUT] - _LEAD_S, settings[START_TIMEOUT] / 2)
@@ -90,7 +90,9 @@ class RayLauncher:
     def start(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._served_at = self._began_at = time.monotonic()
-        self._cleanup.enter_context(doomed(cluster.scratch_dir))  # no agent is beside the driver to remove it
+        self._cleanup.enter_context(
+            removed_afterwards(cluster.scratch_dir)
+        )  # no agent is beside the driver to remove it
         self._thread.start()
 
     def agent_ready(self, agent_id: str) -> None:
@@ -100,7 +102,7 @@ class RayLauncher:
         self._inbox.put(lambda: self._dismiss(agent_id))
 
     def request_executors(self, total: int) -> None:
-        self._inbox.put(lambda: self._appetite.want(total))
+        self._inbox.put(lambda: self._target.want(total))
 
     def stop(self) -> None:
         self._stopping = True
@@ -135,25 +137,25 @@ class RayLauncher:
         occupied = {agent.grant.node.id for agent in self._agents.values()}
         vacant = [node for node in nodes if node.id not in occupied and not node.draining]
         usable = [node for node in vacant if self._resting_until.get(node.id, 0) <= now]
-        for grant in self._appetite.divide(usable, self._held()):
+        for grant in self._target.divide(usable, self._held()):
             self._launch(grant, nodes)
-        wanted, held = self._appetite.wanted, self._held()
+        wanted, held = self._target.wanted, self._held()
         # Taking whatever is free asks for nothing, or the cluster would grow without end; but it takes one to run.
         missing = (1 if wanted == UNLIMITED else wanted) - held
-        full = not any(self._appetite.room_on(node) for node in nodes if not node.draining)
-        self._session.demand(max(missing, 0) if full else 0, self._appetite.executor_memory)
+        full = not any(self._target.room_on(node) for node in nodes if not node.draining)
+        self._session.demand(max(missing, 0) if full else 0, self._target.executor_memory)
         self._check_progress(nodes, vacant, now)
 
     def _held(self) -> int:
         return sum(agent.grant.slots for agent in self._agents.values() if not (agent.leaving or agent.draining))
 
     def _watch(self, agent_id: str, agent: Agent, node: RayNode | None, now: float) -> None:
-        if ending := agent.actor.ending():
-            self._end(agent_id, ending)
+        if exited := agent.actor.exit():
+            self._end(agent_id, exited)
         elif node is None:
-            self._end(agent_id, Ending("its Ray node has gone"))
+            self._end(agent_id, AgentExit("its Ray node has gone"))
         elif now >= agent.kill_at:
-            self._end(agent_id, Ending(f"its agent was not ready within {START_TIMEOUT.key}"))
+            self._end(agent_id, AgentExit(f"its agent was not ready within {START_TIMEOUT.key}"))
         elif node.draining and agent.ready and not (agent.draining or agent.leaving):
             log.info("Ray is draining the node of host %s", agent.host)
             agent.draining = True
@@ -189,22 +191,22 @@ class RayLauncher:
             agent.leaving, agent.kill_at = True, time.monotonic() + _STOP_GRACE_S
             agent.actor.ask_to_stop()
 
-    def _end(self, agent_id: str, ending: Ending) -> None:
+    def _end(self, agent_id: str, exited: AgentExit) -> None:
         agent = self._agents.pop(agent_id)
         agent.actor.kill()
-        self._cluster.agent_ended(agent_id, ending.reason)
+        self._cluster.agent_ended(agent_id, exited.reason)
         if agent.ready:
             return
         node_id = agent.grant.node.id
-        self._last_fault = f"No executor can be started on {agent.host}: {ending.reason}."
-        self._failed_starts[node_id] += _MAX_FAILED_STARTS if ending.set_up_fault else 1
+        self._last_fault = f"No executor can be started on {agent.host}: {exited.reason}."
+        self._failed_starts[node_id] += _MAX_FAILED_STARTS if exited.set_up_fault else 1
         if self._failed_starts[node_id] >= _MAX_FAILED_STARTS:
             log.warning("%s", self._last_fault)
             self._resting_until[node_id] = time.monotonic() + _REST_S
 
     def _check_progress(self, nodes: list[RayNode], vacant: list[RayNode], now: float) -> None:
         """Ends start-up when there is no more to wait for, and gives up when nothing can run and nothing will."""
-        wanted, held = self._appetite.wanted, self._held()
+        wanted, held = self._target.wanted, self._held()
         self._expected = held if wanted == UNLIMITED else wanted
         ready = sum(agent.grant.slots for agent in self._agents.values() if agent.ready and not agent.leaving)
         if ready or not wanted:
@@ -215,7 +217,7 @@ class RayLauncher:
         elif not self._agents and any(self._resting_until.get(node.id, 0) > now for node in vacant):
             self._cluster.give_up(self._last_fault)
         elif now >= self._served_at + self._patience_s:
-            self._cluster.give_up(self._last_fault or _nothing_free(nodes, self._appetite.executor_memory))
+            self._cluster.give_up(self._last_fault or _nothing_free(nodes, self._target.executor_memory))
 
     def _only_failures_missing(self, ready: int) -> bool:
         """A failure lowers what is expected, and no executor may be left to register and have the driver ask again."""
@@ -229,7 +231,7 @@ class RayLauncher:
         for agent_id in self._agents:
             self._dismiss(agent_id)
         agents = self._agents.values()
-        _wait_until(lambda: all(agent.actor.ending() for agent in agents if agent.ready))
+        _wait_until(lambda: all(agent.actor.exit() for agent in agents if agent.ready))
         for agent in agents:
             agent.actor.kill()
         slots = {agent.grant.node.id: agent.grant.slots for agent in agents}

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from emberline import rpc
 from emberline.cluster import machine
-from emberline.cluster.launcher import AgentSpec
-from emberline.cluster.spawn import AgentProcess
+from emberline.cluster.agent.process import AgentProcess
+from emberline.cluster.agent.spec import AgentSpec
 from emberline.config.cluster import PYTHON
 from emberline.config.ray import DRIVER_HOST
 from emberline.config.setting import Settings
@@ -30,7 +30,7 @@ _STOP_GRACE_S = 2.0
 _JANITOR = 'exec 3<&0; (read -r _ <&3; chmod -R u+rwX "$1"; rm -rf -- "$1") &'
 
 
-class Ending(NamedTuple):
+class AgentExit(NamedTuple):
     reason: str
     set_up_fault: bool = False  # trying again at once would end the same way
 
@@ -41,15 +41,15 @@ class AgentActor:
     def __init__(self) -> None:
         self._stopping = threading.Event()
 
-    def run(self, spec: AgentSpec, driver_version: str | None) -> Ending:
+    def run(self, spec: AgentSpec, driver_version: str | None) -> AgentExit:
         settings = Settings(spec.invitation.settings)
         try:
             _check_versions(spec, settings, driver_version)
             _check_driver(spec)
-            with doomed(machine.make_scratch(settings)) as folder:
-                return Ending(f"its agent {self._keep_agent(replace(spec, folder=folder), settings)}")
+            with removed_afterwards(machine.make_scratch(settings)) as folder:
+                return AgentExit(f"its agent {self._keep_agent(replace(spec, folder=folder), settings)}")
         except SettingError as error:
-            return Ending(str(error).removesuffix("."), set_up_fault=True)
+            return AgentExit(str(error).removesuffix("."), set_up_fault=True)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -110,7 +110,7 @@ def _check_driver(spec: AgentSpec) -> None:
 
 
 @contextmanager
-def doomed(folder: str) -> Iterator[str]:
+def removed_afterwards(folder: str) -> Iterator[str]:
     """Removes the folder afterwards, even if this process is killed."""
     quiet = subprocess.DEVNULL
     command = ["/bin/sh", "-c", _JANITOR, "emberline-janitor", folder]

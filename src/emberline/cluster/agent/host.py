@@ -6,8 +6,8 @@ import functools
 import os
 
 from emberline import rpc
-from emberline.cluster.agent_messages import AgentHello, DeleteShuffle, EndExecutor, ExecutorExited, StartExecutor
-from emberline.cluster.launcher import AgentSpec
+from emberline.cluster.agent.messages import AgentHello, DeleteShuffle, EndExecutor, ExecutorExited, StartExecutor
+from emberline.cluster.agent.spec import AgentSpec
 from emberline.cluster.machine import listen_address
 from emberline.config.cluster import START_TIMEOUT
 from emberline.config.setting import Settings

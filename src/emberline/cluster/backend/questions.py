@@ -7,21 +7,32 @@ task is killed; either way it gets one answer.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from emberline.cluster.loop import Channel
+from emberline.cluster.added_files import AddedFiles
+from emberline.cluster.backend.data import DriverData
+from emberline.cluster.backend.loop import Channel
+from emberline.cluster.backend.members import Members
 from emberline.events.values import Place
 from emberline.executor.messages import Question, Refusal
 from emberline.scheduler import inputs
+from emberline.scheduler.state import SchedulerState
 from emberline.storage.master import Node
 
-if TYPE_CHECKING:
-    from emberline.cluster.shell import Shell
 
-
-class Answers:
-    def __init__(self, shell: Shell) -> None:
-        self._shell = shell
+class QuestionHandler:
+    def __init__(
+        self,
+        scheduler: SchedulerState,
+        feed: Callable[[inputs.Input], None],
+        members: Members,
+        data: DriverData,
+        files: AddedFiles,
+    ) -> None:
+        self._scheduler = scheduler
+        self._feed = feed
+        self._members = members
+        self._data = data
         self._open: dict[int, Channel] = {}  # by task
         self._killed: dict[int, str] = {}
         self._look_ups: dict[str, Callable[..., object]] = {
@@ -30,7 +41,7 @@ class Answers:
             "agent_address": self._agent_address,
             "slice": self._slice,
             "source": _source,
-            "file": shell.files.read,
+            "file": files.read,
             "module": _module,
         }
 
@@ -40,7 +51,7 @@ class Answers:
             fact = inputs.CommitRequested if question.topic == "commit" else inputs.BarrierReached
             self._put_to_scheduler(executor_id, channel, fact(*arguments))
         elif question.topic == "peers":
-            channel.send(self._nodes(self._shell.scheduler.directory.peers(executor_id)))
+            channel.send(self._nodes(self._scheduler.directory.peers(executor_id)))
         else:
             try:
                 answer = self._look_ups[question.topic](*arguments)
@@ -48,51 +59,51 @@ class Answers:
                 answer = Refusal(f"The driver no longer has the {question.topic} {arguments}: {error!r}")
             channel.send(answer)
 
-    def give(self, task_id: int, answer: object) -> None:
+    def answer(self, task_id: int, answer: object) -> None:
         if (channel := self._open.pop(task_id, None)) is not None:
             channel.send(answer)
 
     def on_kill(self, task_id: int, reason: str) -> None:
         self._killed[task_id] = reason
-        self.give(task_id, Refusal(reason, killed=True))
+        self.answer(task_id, Refusal(reason, killed=True))
 
     def on_task_end(self, task_id: int) -> None:
         self._killed.pop(task_id, None)
         if task_id in self._open:
-            self.give(task_id, Refusal("The task has ended.", killed=True))
+            self.answer(task_id, Refusal("The task has ended.", killed=True))
 
     def _put_to_scheduler(
         self, executor_id: str, channel: Channel, fact: inputs.CommitRequested | inputs.BarrierReached
     ) -> None:
-        member = self._shell.members.executors.get(executor_id)
+        member = self._members.executors.get(executor_id)
         if member is None or member.task_id != fact.task_id:
             channel.send(Refusal("The task has ended.", killed=True))
         elif fact.task_id in self._killed:
             channel.send(Refusal(self._killed[fact.task_id], killed=True))
         else:
             self._open[fact.task_id] = channel
-            self._shell.feed(fact)
+            self._feed(fact)
 
     def _locations(self, block: str) -> list[Node]:
-        nodes = self._nodes(self._shell.scheduler.directory.locations(block))
-        driver = self._shell.data.node
+        nodes = self._nodes(self._scheduler.directory.locations(block))
+        driver = self._data.node
         return [*nodes, driver] if driver and block.startswith("broadcast_") else nodes
 
     def _nodes(self, places: Sequence[Place]) -> list[Node]:
-        executors = self._shell.members.executors
+        executors = self._members.executors
         return [executors[place.executor_id].node for place in places if place.executor_id in executors]
 
     def _map_statuses(self, shuffle_id: int) -> Sequence[object]:
         """A shuffle that has been dropped must read as missing, and not as empty."""
-        tracker = self._shell.scheduler.tracker
+        tracker = self._scheduler.tracker
         return tracker.statuses(shuffle_id) if shuffle_id in tracker else [None]
 
     def _agent_address(self, host: str) -> object:
-        agent = self._shell.members.agents.get(host)
+        agent = self._members.agents.get(host)
         return agent.hello.files if agent else None
 
     def _slice(self, rdd_id: int, index: int) -> list[bytes]:
-        return self._shell.data.slices[rdd_id][index]
+        return self._data.slices[rdd_id][index]
 
 
 def _source(filename: str) -> str | None:

@@ -1,0 +1,1 @@
+"""The node agent, which starts and watches one host's executors."""

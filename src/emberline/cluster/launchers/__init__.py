@@ -1,0 +1,1 @@
+"""What provides hosts: this machine, or a Ray cluster."""
