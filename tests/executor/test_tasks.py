@@ -211,7 +211,7 @@ def test_a_change_of_folder_ends_with_its_task(sc, tmp_path):
 
 @pytest.mark.parametrize(
     ("leave", "status"),
-    [(sys.exit, 0), (lambda: sys.exit(3), 3), (lambda: sys.exit("why"), 1), (lambda: 1 / 0, 1), (lambda: None, 0)],
+    [(sys.exit, 0), (lambda: sys.exit(3), 3), (lambda: sys.exit("why"), 1), (lambda: 1 / 0, 1), (lambda: (0, 0), 0)],
 )
 def test_a_forked_child_ends_as_in_plain_python_and_leaves_the_task_alone(sc, tmp_path, leave, status):
     def fork_late(n):

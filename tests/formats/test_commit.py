@@ -8,7 +8,7 @@ from emberline.config.files import VALIDATE_OUTPUT
 from emberline.config.setting import Settings
 from emberline.errors import OutputExistsError
 from emberline.formats.commit import Output
-from emberline.formats.filesystem import LocalFileSystem
+from emberline.formats.local import LocalFileSystem
 from emberline.formats.output import OutputError
 from emberline.formats.remote import RemoteFileSystem
 

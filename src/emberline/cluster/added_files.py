@@ -129,9 +129,9 @@ def _copy(source: str, served: str, recursive: bool) -> bool:
         return False
     if not recursive:
         raise InputError(f"{source} is a directory. Add it with addFile(path, recursive=True).")
-    from emberline.executor.archives import pack
+    from emberline.executor.archives import make_archive
 
-    pack(source, served)
+    make_archive(source, served)
     return True
 
 

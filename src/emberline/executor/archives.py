@@ -9,7 +9,7 @@ import zipfile
 from emberline.errors import InputError
 
 
-def unpack(archive: str, folder: str, name: str) -> None:
+def extract(archive: str, folder: str, name: str) -> None:
     """`name` is what the user calls the archive. `folder` must not exist."""
     os.mkdir(folder)
     try:
@@ -23,7 +23,7 @@ def unpack(archive: str, folder: str, name: str) -> None:
         raise InputError(f"{name} cannot be unpacked: {error}.") from None
 
 
-def pack(folder: str, archive: str) -> None:
+def make_archive(folder: str, archive: str) -> None:
     with tarfile.open(archive, "w", dereference=True) as tar:
         tar.add(folder, ".")
 

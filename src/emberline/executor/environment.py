@@ -22,7 +22,7 @@ class AddedFile(Struct, frozen=True):
     name: str
     size: int
     mode: int
-    unpack: bool
+    is_archive: bool
     importable: bool
 
     def import_path(self, root: str) -> str:
@@ -83,11 +83,11 @@ def install(source: str, target: str, file: AddedFile) -> None:
 
     partial = source + ".partial"
     try:
-        if file.unpack:
-            from emberline.executor.archives import unpack
+        if file.is_archive:
+            from emberline.executor.archives import extract
 
             shutil.rmtree(partial, ignore_errors=True)
-            unpack(source, partial, file.name)
+            extract(source, partial, file.name)
         else:
             shutil.copyfile(source, partial)
             os.chmod(partial, file.mode)

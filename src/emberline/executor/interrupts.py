@@ -12,10 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from types import FrameType
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from emberline.executor.task import RunningTask
+from typing import Protocol
 
 KILL_SIGNAL = signal.SIGUSR2
 _RETRY_S = 0.005
@@ -26,11 +23,16 @@ _UNSAFE = (
 )
 
 
+class Killable(Protocol):
+    kill_reason: str | None
+    interrupted: bool
+
+
 class TaskInterrupt(BaseException):
     """Ends a killed task. Like KeyboardInterrupt, it passes `except Exception`."""
 
 
-def install(running: Callable[[], RunningTask | None]) -> None:
+def install(running: Callable[[], Killable | None]) -> None:
     def on_signal(_: int, frame: FrameType | None) -> None:
         task = running()
         if task is not None and task.kill_reason is not None and not task.interrupted and is_safe(frame):
@@ -40,7 +42,7 @@ def install(running: Callable[[], RunningTask | None]) -> None:
     signal.signal(KILL_SIGNAL, on_signal)
 
 
-def interrupt(task: RunningTask, running: Callable[[], RunningTask | None]) -> None:
+def interrupt(task: Killable, running: Callable[[], Killable | None]) -> None:
     def insist() -> None:
         main = threading.main_thread().ident
         while main is not None and running() is task and not task.interrupted:

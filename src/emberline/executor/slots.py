@@ -9,20 +9,19 @@ import random
 import struct
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from emberline.config.cluster import MASTER, PYSPARK_ALIAS
-from emberline.executor import current, diagnostics, forks, interrupts, printing
+from emberline.executor import diagnostics, forks, interrupts, printing
 from emberline.executor.collector import Collector
 from emberline.executor.environment import Environment
+from emberline.executor.interrupts import Killable
 from emberline.executor.messages import Outcome
+from emberline.executor.services import Services
 
 if TYPE_CHECKING:
     import mmap
-
-    from emberline.executor.main import Executor
-    from emberline.executor.task import RunningTask
 
 
 class ThreadSlot:
@@ -30,15 +29,15 @@ class ThreadSlot:
 
     _turn = threading.Lock()
 
-    def occupy(self, executor: Executor) -> None:
+    def occupy(self, executor: Services, running: Callable[[], Killable | None]) -> None:
         pass
 
     def prepare_stage(self, environment: Environment | None) -> None:
         """`environment` is None if it has not changed."""
 
-    def run(self, task: RunningTask) -> Outcome:
+    def run(self, task: Callable[[], Outcome]) -> Outcome:
         with self._turn:
-            return task.run()
+            return task()
 
     def after(self, outcome: Outcome) -> None:
         """Work that can wait until the driver has the outcome."""
@@ -52,7 +51,7 @@ class ThreadSlot:
         finally:
             self._turn.acquire()
 
-    def interrupt(self, task: RunningTask) -> None:
+    def interrupt(self, task: Killable) -> None:
         """Signals reach only the main thread, so a killed task stops at its next result or barrier."""
 
     def set_log_level(self, level: str) -> None:
@@ -68,9 +67,10 @@ class ProcessSlot(ThreadSlot):
         self._pid = os.getpid()
         self._folder = ""  # in which every task starts
 
-    def occupy(self, executor: Executor) -> None:
-        self._executor = current.process_executor = executor
-        interrupts.install(current.running_task)
+    def occupy(self, executor: Services, running: Callable[[], Killable | None]) -> None:
+        self._executor = executor
+        self._running = running
+        interrupts.install(running)
         self._collector.take_over()
         _give_way_to_the_driver()
         printing.write_whole_lines()
@@ -78,7 +78,7 @@ class ProcessSlot(ThreadSlot):
         if executor.settings[MASTER].startswith("ray"):
             from emberline.executor.modules import DriverModules
 
-            sys.meta_path.append(DriverModules(executor.module_folder(), executor.link.module))
+            sys.meta_path.append(DriverModules(f"{executor.folder}/modules-{executor.id}", executor.link.module))
         if executor.settings[PYSPARK_ALIAS]:
             importlib.import_module("emberline.compat").install_as_pyspark()
 
@@ -90,10 +90,10 @@ class ProcessSlot(ThreadSlot):
         self._collector.new_stage()
         _reseed()
 
-    def run(self, task: RunningTask) -> Outcome:
+    def run(self, task: Callable[[], Outcome]) -> Outcome:
         self._busy[0] = 1
         collected_s = self._collector.seconds
-        outcome = task.run()
+        outcome = task()
         outcome.metrics.gc_s = self._collector.seconds - collected_s
         try:
             sys.stdout.flush()
@@ -114,8 +114,8 @@ class ProcessSlot(ThreadSlot):
     def waiting(self) -> Iterator[None]:
         yield
 
-    def interrupt(self, task: RunningTask) -> None:
-        interrupts.interrupt(task, current.running_task)
+    def interrupt(self, task: Killable) -> None:
+        interrupts.interrupt(task, self._running)
 
     def set_log_level(self, level: str) -> None:
         diagnostics.set_log_level(level, f"executor {self._executor.id}")

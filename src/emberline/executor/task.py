@@ -5,21 +5,26 @@ from __future__ import annotations
 import itertools
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from emberline.errors import EmberlineError, FetchFailedError
 from emberline.events.values import CommitDenied, EndReason, FetchFailed, TaskKilled, TaskMetrics
 from emberline.executor.accumulators import Tally, hand_in
+from emberline.executor.environment import Environment
 from emberline.executor.interrupts import TaskInterrupt
 from emberline.executor.link import Refused
 from emberline.executor.messages import Failure, Launch, Outcome, Question, Result, result_block
+from emberline.executor.services import Services
+from emberline.executor.slots import ThreadSlot
+from emberline.lineage.plan import Plan, load_plan
 from emberline.records import codec
 from emberline.shuffle.spill import SpillSpace
 from emberline.shuffle.status import MapStatus
 
 if TYPE_CHECKING:
-    from emberline.executor.main import Executor, Stage
     from emberline.shuffle.access import ShuffleAccess
 
 log = logging.getLogger("emberline.executor")
@@ -27,6 +32,14 @@ log = logging.getLogger("emberline.executor")
 
 class CommitDeniedError(EmberlineError):
     """Another attempt of this task commits its output."""
+
+
+class Stage(Struct):
+    encoded: bytes
+    properties: Mapping[str, str]
+    environment: Environment
+    plan: Plan | None = None
+    sources: dict[str, str | None] = {}
 
 
 class RunningTask:
@@ -39,7 +52,7 @@ class RunningTask:
     _spills: SpillSpace | None = None
     _denied = False
 
-    def __init__(self, executor: Executor, stage: Stage, launch: Launch) -> None:
+    def __init__(self, executor: Services, slot: ThreadSlot, stage: Stage, launch: Launch) -> None:
         self.executor = executor
         self.info = launch.task
         self.barrier_hosts = launch.barrier_hosts
@@ -48,6 +61,7 @@ class RunningTask:
         self.blocks = executor.blocks
         self.metrics = TaskMetrics()
         self.accumulators: dict[int, Tally] = {}
+        self._slot = slot
         self._stage = stage
         self._epoch = launch.epoch
         self._callbacks: list[Callable[[], object]] = []
@@ -89,7 +103,7 @@ class RunningTask:
             raise CommitDeniedError(f"Another attempt commits partition {self.info.partition}.")
 
     def barrier(self, call: str, message: str) -> tuple[str, ...]:
-        with self.executor.slot.waiting():
+        with self._slot.waiting():
             messages = self._wait_for(Question("barrier", (self.info.id, call, message)))
         assert isinstance(messages, tuple)
         return messages
@@ -114,7 +128,7 @@ class RunningTask:
     def _compute(self) -> Result:
         outcome, trace = Result(self.info.id, self.metrics), self.executor.trace
         self._stop_if_killed()
-        plan = self.executor.plan_of(self._stage, self)
+        plan = self._stage.plan or self._load_plan()
         if trace:
             trace("compute", f"partition {self.info.partition}", task=self.info)
         output = plan.run(self)
@@ -130,6 +144,21 @@ class RunningTask:
             outcome.accumulator_updates = codec.dumps(hand_in(self.accumulators.values()))
             self.accumulators.clear()
         return outcome
+
+    def _load_plan(self) -> Plan:
+        """The first task of a stage does it, so that a failure here is a task's."""
+        executor, stage, started = self.executor, self._stage, time.perf_counter()
+        changed = stage.environment is not executor.environment
+        if changed:
+            executor.files.fetch(stage.environment.files)
+        self._slot.prepare_stage(stage.environment if changed else None)
+        executor.environment = stage.environment
+        plan = stage.plan = load_plan(stage.encoded)
+        self.metrics.deserialize_s = time.perf_counter() - started
+        if executor.trace:
+            executor.trace("load-plan", f"{len(stage.encoded)} bytes", task=self.info)
+        stage.encoded = b""
+        return plan
 
     def _counted(self, frames: Iterator[bytes]) -> Iterator[bytes]:
         """Stops once the driver is sure to refuse the result."""

@@ -22,7 +22,8 @@ import xxhash
 from emberline.config.files import COMPRESS_CHECKPOINTS
 from emberline.config.setting import Settings
 from emberline.errors import DamagedDataError
-from emberline.formats.filesystem import Readable, absolute, filesystem_of, join
+from emberline.formats.filesystem import Readable, absolute, join
+from emberline.formats.local import filesystem_of
 from emberline.formats.output import write_file, writing
 
 VERSION = 1

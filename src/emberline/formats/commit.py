@@ -19,7 +19,8 @@ from contextlib import contextmanager, suppress
 from emberline.config.files import MARK_SUCCESS, VALIDATE_OUTPUT
 from emberline.config.setting import Settings
 from emberline.errors import OutputExistsError
-from emberline.formats.filesystem import FileSystem, absolute, filesystem_of, is_local, join, uri
+from emberline.formats.filesystem import FileSystem, absolute, is_local, join, uri
+from emberline.formats.local import filesystem_of
 from emberline.formats.output import OutputError, write_file, writing
 
 _TEMPORARY = "_temporary"

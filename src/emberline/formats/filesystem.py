@@ -8,11 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-import stat
-from typing import TYPE_CHECKING, NamedTuple, Protocol
-
-if TYPE_CHECKING:
-    from emberline.config.setting import Settings
+from typing import NamedTuple, Protocol
 
 _REMOTE = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
 
@@ -59,47 +55,6 @@ class FileSystem(Protocol):
 
     def remove(self, path: str) -> None:
         """Removes a file or a whole folder, if it is there."""
-
-
-class LocalFileSystem:
-    def stat(self, path: str) -> Entry | None:
-        try:
-            found = os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        return Entry(path, found.st_size, stat.S_ISDIR(found.st_mode))
-
-    def list(self, folder: str) -> list[Entry]:
-        entries = (self.stat(join(folder, name)) for name in sorted(os.listdir(folder)))
-        return [entry for entry in entries if entry]
-
-    def open(self, path: str) -> Readable:
-        return open(path, "rb")
-
-    def create(self, path: str) -> Writable:
-        return open(path, "wb")
-
-    def make_folder(self, path: str) -> None:
-        os.makedirs(path, exist_ok=True)
-
-    def move(self, source: str, target: str) -> None:
-        os.replace(source, target)
-
-    def remove(self, path: str) -> None:
-        import shutil
-
-        if os.path.isdir(path) and not os.path.islink(path):
-            shutil.rmtree(path)
-        elif os.path.lexists(path):
-            os.unlink(path)
-
-
-def filesystem_of(path: str, settings: Settings) -> FileSystem:
-    if is_local(path):
-        return LocalFileSystem()
-    from emberline.formats.remote import RemoteFileSystem
-
-    return RemoteFileSystem(path, settings)
 
 
 def is_local(path: str) -> bool:

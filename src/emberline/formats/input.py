@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from emberline.config.files import IGNORE_CORRUPT, IGNORE_MISSING
 from emberline.errors import InputError, TaskAbortError
 from emberline.formats.blocks import BLOCK_BYTES, FormatError, sliced
-from emberline.formats.filesystem import Readable, filesystem_of, is_local, uri
+from emberline.formats.filesystem import Readable, is_local, uri
+from emberline.formats.local import filesystem_of
 
 if TYPE_CHECKING:
     from emberline.config.setting import Setting, Settings

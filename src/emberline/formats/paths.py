@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from emberline.config import files
 from emberline.config.setting import Settings
 from emberline.errors import InputError
-from emberline.formats.filesystem import Entry, FileSystem, absolute, filesystem_of, is_local, join, uri
+from emberline.formats.filesystem import Entry, FileSystem, absolute, is_local, join, uri
 from emberline.formats.input import warn
+from emberline.formats.local import filesystem_of
 
 _WILDCARDS = frozenset("*?[\\")
 _HIDDEN = ("_", ".")

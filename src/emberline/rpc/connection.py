@@ -9,8 +9,9 @@ from typing import Any, Self
 
 from emberline.rpc import encoding
 from emberline.rpc.addresses import Address, open_socket
+from emberline.rpc.credentials import Credentials
 from emberline.rpc.frames import HEADER, Buffer, parse_header, read_exactly, split
-from emberline.rpc.handshake import Credentials, secure
+from emberline.rpc.handshake import secure
 
 HANDSHAKE_TIMEOUT_S = 20.0
 _COPY_BELOW_BYTES = 32 * 1024  # up to here, joining header and payload costs less than a second system call

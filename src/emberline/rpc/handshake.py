@@ -12,8 +12,7 @@ import os
 import socket
 import time
 
-from msgspec import Struct
-
+from emberline.rpc.credentials import Credentials
 from emberline.rpc.frames import ConnectionClosedError
 
 _GREETING = b"emberline/1\n"
@@ -23,28 +22,6 @@ _PROOF_BYTES = 32
 
 class AuthenticationError(ConnectionError):
     """The other end did not prove that it belongs to this application."""
-
-
-class Tls(Struct, frozen=True):
-    """Paths of PEM files. Both ends show `certificate`, and accept only certificates that `authority` signed."""
-
-    certificate: str
-    private_key: str
-    authority: str
-
-
-class Credentials(Struct, frozen=True):
-    """What it takes to join one application. `tls` applies to TCP connections only."""
-
-    secret: bytes
-    tls: Tls | None = None
-
-    @classmethod
-    def generate(cls, tls: Tls | None = None) -> Credentials:
-        return cls(os.urandom(32), tls)
-
-    def __repr__(self) -> str:
-        return f"Credentials(secret=<hidden>, tls={self.tls!r})"
 
 
 def secure(sock: socket.socket, credentials: Credentials, timeout_s: float, *, server: bool) -> socket.socket:

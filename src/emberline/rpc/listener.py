@@ -16,7 +16,7 @@ from typing import Self
 
 from emberline.rpc.addresses import Address, listen, send_promptly
 from emberline.rpc.connection import HANDSHAKE_TIMEOUT_S, Connection, establish
-from emberline.rpc.handshake import Credentials
+from emberline.rpc.credentials import Credentials
 
 MAX_HANDSHAKES = 128
 _ACCEPT_RETRY_S = 0.05

@@ -13,7 +13,7 @@ import socket
 import ssl
 import threading
 
-from emberline.rpc.handshake import Tls
+from emberline.rpc.credentials import Tls
 
 _RELAY_BYTES = 256 * 1024
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)

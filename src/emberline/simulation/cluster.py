@@ -9,40 +9,29 @@ from random import Random
 from msgspec.structs import replace
 
 from emberline.config.scheduling import DYNAMIC_ALLOCATION
-from emberline.config.setting import Settings
 from emberline.events.types import Event
 from emberline.events.values import CallSite
 from emberline.scheduler import commands, inputs
 from emberline.simulation.checks import Checker
-from emberline.simulation.harness import Harness
-from emberline.simulation.machines import Executor, Host, Work
+from emberline.simulation.machines import Executor, Host, Work, World
 from emberline.simulation.network import Link
 from emberline.simulation.scenario import HEARTBEAT_S, JobPlan, Scenario
 
 _MOST_HOSTS = 5  # that dynamic allocation is granted
 
 
-class FakeCluster(Harness):
+class FakeCluster(World):
     def __init__(self, scenario: Scenario, random: Random, trace: Callable[[str], None] | None) -> None:
-        settings = Settings(scenario.settings)
-        super().__init__(settings, max_task_failures=scenario.max_task_failures, seed=random.getrandbits(16))
-        self.random = random
-        self.rates = scenario.rates
-        self.lineage = scenario.lineage
+        super().__init__(scenario, random)
         self.checker = Checker(scenario, self.scheduler)
-        self.hosts: dict[str, Host] = {}  # the latest under each name
-        self.executors: dict[str, Executor] = {}  # dead ones too
         self._cores = scenario.cores
         self._trace = trace
-        self._elastic = settings[DYNAMIC_ALLOCATION]
+        self._elastic = self.settings[DYNAMIC_ALLOCATION]
         self._wanted = 0
         self._ids = count()
         self._stages: dict[tuple[int, int], commands.PrepareStage] = {}
         for name in scenario.hosts:
             self.start_host(name)
-
-    def happens(self, chance: float) -> bool:
-        return chance > 0 and self.random.random() < chance
 
     def note(self, kind: str, what: object) -> None:
         if self._trace:
@@ -56,16 +45,6 @@ class FakeCluster(Harness):
         site = CallSite("collect", "simulation", job_id)
         self.deliver(inputs.JobSubmitted(job_id, plan.rdd, plan.partitions, site, {"spark.scheduler.pool": plan.pool}))
         return job_id
-
-    def send(self, host: Host, happened: inputs.Input) -> None:
-        host.link.send(lambda: self.deliver(happened))
-
-    def send_unreliably(self, host: Host, happened: inputs.Input) -> None:
-        late = self.happens(self.rates.late)
-        if not late:
-            self.send(host, happened)
-        if late or self.happens(self.rates.doubled):
-            host.link.send_late(lambda: self.deliver(happened))
 
     def start_host(self, name: str) -> None:
         link = self.hosts[name].link if name in self.hosts else Link(self, self.random)

@@ -94,10 +94,10 @@ class _Builder:
 
     def repartition(self) -> None:
         parent = self._shuffled([self._pick()], self._random.randint(1, 4))
-        dealer = self._add("deal", parent.num_partitions, (NarrowDependency(parent),), inner=True)
-        dealer.determinism = Determinism.INDETERMINATE
+        spread = self._add("round robin", parent.num_partitions, (NarrowDependency(parent),), inner=True)
+        spread.determinism = Determinism.INDETERMINATE
         self.lineage.round_robin.add(len(self.lineage.shuffles))
-        self._shuffled([dealer], self._random.randint(2, 4))
+        self._shuffled([spread], self._random.randint(2, 4))
 
     def barrier(self) -> None:
         if self._barrier_width:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from random import Random
 
 from msgspec import Struct
 
+from emberline.config.setting import Settings
 from emberline.events.types import TaskInfo
 from emberline.events.values import (
     BlockStatus,
@@ -24,10 +25,9 @@ from emberline.scheduler import commands, inputs
 from emberline.scheduler.graph import NarrowDependency, RddNode, ShuffleDependency
 from emberline.shuffle.status import MapStatus, map_status
 from emberline.simulation.datasets import Records, parent_partitions, source_records
+from emberline.simulation.harness import Harness
 from emberline.simulation.network import Link
-
-if TYPE_CHECKING:
-    from emberline.simulation.cluster import FakeCluster
+from emberline.simulation.scenario import Scenario
 
 _MEMORY = Level(use_disk=False, use_memory=True)
 
@@ -55,8 +55,34 @@ class _Unreadable(Exception):
         self.failure = failure
 
 
+class World(Harness):
+    """What an executor can reach: the clock, chance, the driver and the other machines."""
+
+    def __init__(self, scenario: Scenario, random: Random) -> None:
+        self.settings = Settings(scenario.settings)
+        super().__init__(self.settings, max_task_failures=scenario.max_task_failures, seed=random.getrandbits(16))
+        self.random = random
+        self.rates = scenario.rates
+        self.lineage = scenario.lineage
+        self.hosts: dict[str, Host] = {}  # the latest under each name
+        self.executors: dict[str, Executor] = {}  # dead ones too
+
+    def happens(self, chance: float) -> bool:
+        return chance > 0 and self.random.random() < chance
+
+    def send(self, host: Host, happened: inputs.Input) -> None:
+        host.link.send(lambda: self.deliver(happened))
+
+    def send_unreliably(self, host: Host, happened: inputs.Input) -> None:
+        late = self.happens(self.rates.late)
+        if not late:
+            self.send(host, happened)
+        if late or self.happens(self.rates.doubled):
+            host.link.send_late(lambda: self.deliver(happened))
+
+
 class Executor:
-    def __init__(self, cluster: FakeCluster, executor_id: str, host: Host) -> None:
+    def __init__(self, cluster: World, executor_id: str, host: Host) -> None:
         self._cluster = cluster
         self.id = executor_id
         self.host = host

@@ -11,7 +11,7 @@ from emberline.cluster.agent.spec import AgentSpec
 from emberline.cluster.machine import listen_address
 from emberline.config.cluster import START_TIMEOUT
 from emberline.config.setting import Settings
-from emberline.executor.main import ExecutorSpec
+from emberline.executor.services import ExecutorSpec
 from emberline.storage.folder import HostFolder
 from emberline.storage.server import serve_files
 

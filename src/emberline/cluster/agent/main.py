@@ -35,7 +35,8 @@ from emberline.cluster.agent.process import describe_exit
 from emberline.cluster.agent.spec import AgentSpec
 from emberline.config.cluster import EXECUTOR_MEMORY, HEARTBEAT_INTERVAL
 from emberline.config.scheduling import NETWORK_TIMEOUT
-from emberline.executor.main import Executor, ExecutorSpec
+from emberline.executor.main import Executor
+from emberline.executor.services import ExecutorSpec
 from emberline.executor.slots import ProcessSlot
 
 _LAUNCHER_GRACE_S = 0.5

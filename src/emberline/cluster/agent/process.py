@@ -15,7 +15,6 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
-import emberline
 from emberline.config.cluster import EXECUTOR_ENV_PREFIX, PYTHON
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
@@ -36,7 +35,7 @@ class AgentProcess:
 
     def __init__(self, settings: Settings, *, own_group: bool = True) -> None:
         python = _interpreter(settings)
-        package_parent = os.path.dirname(os.path.abspath(emberline.__path__[0]))
+        package_parent = os.path.abspath(__file__).rpartition(f"{os.sep}emberline{os.sep}")[0]
         paths = [package_parent, *(path for path in sys.path if python == sys.executable and _holds_packages(path))]
         self._own_group = own_group
         group: dict[str, Any] = {"setpgroup": 0} if own_group else {}  # conda's builds have no `setsid` here

@@ -12,7 +12,8 @@ import threading
 from emberline.cluster.agent.host import HostAgent
 from emberline.cluster.agent.spec import AgentSpec
 from emberline.config.setting import Settings
-from emberline.executor.main import Executor, ExecutorSpec
+from emberline.executor.main import Executor
+from emberline.executor.services import ExecutorSpec
 from emberline.executor.slots import ThreadSlot
 
 

@@ -90,9 +90,7 @@ class RayLauncher:
     def start(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._served_at = self._began_at = time.monotonic()
-        self._cleanup.enter_context(
-            removed_afterwards(cluster.scratch_dir)
-        )  # no agent is beside the driver to remove it
+        self._cleanup.enter_context(removed_afterwards(cluster.scratch_dir))  # no agent is there to remove it
         self._thread.start()
 
     def agent_ready(self, agent_id: str) -> None:
