@@ -42,11 +42,12 @@ def test_public_names_and_signatures_are_pysparks(spark_env, pytestconfig):
 
 @pytest.mark.spark
 @pytest.mark.timeout(3600)
-def test_random_pipelines_agree_with_pyspark(spark_env):
-    """EMBERLINE_TEST_SEEDS=0:600 runs more of them."""
-    first, end = os.environ.get("EMBERLINE_TEST_SEEDS", "0:30").split(":")
-    ours = on_emberline(HERE / "pipelines.py", first, end).splitlines()
-    theirs = on_spark(spark_env, HERE / "pipelines.py", first, end).splitlines()
+@pytest.mark.parametrize(("program", "seeds"), [("pipelines.py", "0:30"), ("stateful.py", "0:61")])
+def test_random_pipelines_agree_with_pyspark(spark_env, program, seeds):
+    """EMBERLINE_TEST_SEEDS=0:600 runs more of them. `stateful.py` needs a seed for each of its consumers."""
+    first, end = os.environ.get("EMBERLINE_TEST_SEEDS", seeds).split(":")
+    ours = on_emberline(HERE / program, first, end).splitlines()
+    theirs = on_spark(spark_env, HERE / program, first, end).splitlines()
     assert len(theirs) == int(end) - int(first)
     for our_line, their_line in zip(ours, theirs, strict=True):
         assert json.loads(our_line) == json.loads(their_line)
