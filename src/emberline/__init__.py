@@ -12,15 +12,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from emberline.api.accumulators import Accumulator, AccumulatorParam
     from emberline.api.broadcast import Broadcast
     from emberline.api.conf import SparkConf
     from emberline.api.context import SparkContext
+    from emberline.api.monitoring.status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
     from emberline.api.rdd import RDD, RDDBarrier
-    from emberline.api.spark_files import SparkFiles
-    from emberline.api.status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
-    from emberline.api.storage_level import StorageLevel
-    from emberline.api.task_context import BarrierTaskContext, BarrierTaskInfo, TaskContext
+    from emberline.api.tasks.accumulators import Accumulator, AccumulatorParam
+    from emberline.api.tasks.spark_files import SparkFiles
+    from emberline.api.tasks.task_context import BarrierTaskContext, BarrierTaskInfo, TaskContext
+    from emberline.api.values.storage_level import StorageLevel
     from emberline.compat import install_as_pyspark as install_as_pyspark
     from emberline.profiler import BasicProfiler, Profiler
     from emberline.serializers import CPickleSerializer, MarshalSerializer
@@ -28,15 +28,15 @@ if TYPE_CHECKING:
     from emberline.version import __version__
 
 _NAMES_BY_MODULE = {
-    "api.accumulators": "Accumulator AccumulatorParam",
+    "api.tasks.accumulators": "Accumulator AccumulatorParam",
     "api.broadcast": "Broadcast",
     "api.conf": "SparkConf",
     "api.context": "SparkContext",
     "api.rdd": "RDD RDDBarrier",
-    "api.spark_files": "SparkFiles",
-    "api.status": "SparkExecutorInfo SparkJobInfo SparkStageInfo StatusTracker",
-    "api.storage_level": "StorageLevel",
-    "api.task_context": "BarrierTaskContext BarrierTaskInfo TaskContext",
+    "api.tasks.spark_files": "SparkFiles",
+    "api.monitoring.status": "SparkExecutorInfo SparkJobInfo SparkStageInfo StatusTracker",
+    "api.values.storage_level": "StorageLevel",
+    "api.tasks.task_context": "BarrierTaskContext BarrierTaskInfo TaskContext",
     "compat": "install_as_pyspark",
     "profiler": "BasicProfiler Profiler",
     "serializers": "CPickleSerializer MarshalSerializer",

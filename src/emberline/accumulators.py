@@ -1,6 +1,6 @@
 """The names of `pyspark.accumulators`."""
 
-from emberline.api.accumulators import (
+from emberline.api.tasks.accumulators import (
     COMPLEX_ACCUMULATOR_PARAM,
     FLOAT_ACCUMULATOR_PARAM,
     INT_ACCUMULATOR_PARAM,

@@ -1,5 +1,5 @@
 """The names of `pyspark.files`."""
 
-from emberline.api.spark_files import SparkFiles
+from emberline.api.tasks.spark_files import SparkFiles
 
 __all__ = ["SparkFiles"]

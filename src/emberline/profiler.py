@@ -1,6 +1,6 @@
 """The names of `pyspark.profiler`."""
 
-from emberline.api.profiler import (
+from emberline.api.monitoring.profiler import (
     BasicProfiler,
     MemoryProfiler,
     Profiler,

@@ -1,5 +1,5 @@
 """The names of `pyspark.rddsampler`."""
 
-from emberline.api.samplers import RDDRangeSampler, RDDSampler, RDDSamplerBase, RDDStratifiedSampler
+from emberline.api.values.samplers import RDDRangeSampler, RDDSampler, RDDSamplerBase, RDDStratifiedSampler
 
 __all__ = ["RDDRangeSampler", "RDDSampler", "RDDSamplerBase", "RDDStratifiedSampler"]

@@ -1,6 +1,6 @@
 """The names of `pyspark.serializers`."""
 
-from emberline.api.serializers import (
+from emberline.api.values.serializers import (
     AutoBatchedSerializer,
     BatchedSerializer,
     CloudPickleSerializer,

@@ -1,5 +1,5 @@
 """The names of `pyspark.statcounter`."""
 
-from emberline.api.stat_counter import StatCounter
+from emberline.api.values.stat_counter import StatCounter
 
 __all__ = ["StatCounter"]

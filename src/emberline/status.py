@@ -1,5 +1,5 @@
 """The names of `pyspark.status`."""
 
-from emberline.api.status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
+from emberline.api.monitoring.status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
 
 __all__ = ["SparkExecutorInfo", "SparkJobInfo", "SparkStageInfo", "StatusTracker"]

@@ -1,5 +1,5 @@
 """The names of `pyspark.storagelevel`."""
 
-from emberline.api.storage_level import StorageLevel
+from emberline.api.values.storage_level import StorageLevel
 
 __all__ = ["StorageLevel"]

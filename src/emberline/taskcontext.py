@@ -1,5 +1,5 @@
 """The names of `pyspark.taskcontext`."""
 
-from emberline.api.task_context import BarrierTaskContext, BarrierTaskInfo, TaskContext
+from emberline.api.tasks.task_context import BarrierTaskContext, BarrierTaskInfo, TaskContext
 
 __all__ = ["BarrierTaskContext", "BarrierTaskInfo", "TaskContext"]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from emberline import SparkConf, SparkContext
-from emberline.api.approximate import estimate_mean, estimate_sum
+from emberline.api.values.approximate import estimate_mean, estimate_sum
 from emberline.errors import IllegalArgumentException, JobFailedError
 from emberline.rdd import portable_hash
 from emberline.resultiterable import ResultIterable

@@ -9,7 +9,7 @@ import pytest
 from emberline import errors, serializers
 from emberline.api.conf import SparkConf, launch_defaults
 from emberline.api.helpers import VersionUtils, fail_on_stopiteration, keyword_only
-from emberline.api.row import Row
+from emberline.api.values.row import Row
 from emberline.rddsampler import RDDRangeSampler, RDDSampler
 from emberline.resource import ExecutorResourceRequests, ResourceProfileBuilder, TaskResourceRequests
 from emberline.statcounter import StatCounter

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from emberline.api import progress, status
-from emberline.api.status import SparkStageInfo, StatusTracker
+from emberline.api.monitoring import progress, status
+from emberline.api.monitoring.status import SparkStageInfo, StatusTracker
 from emberline.config.setting import Settings
 from emberline.events import types as events
 from emberline.events import values

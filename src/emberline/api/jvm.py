@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from emberline.api.conf import SparkConf, launch_defaults
-from emberline.api.log_levels import LEVELS, Log4jLevel, Log4jLogger, set_log_level
+from emberline.api.engine.lazy import LazyDataset
+from emberline.api.monitoring.log_levels import LEVELS, Log4jLevel, Log4jLogger, set_log_level
 from emberline.errors.scope import UnsupportedAttributeError, outside_core
 
 if TYPE_CHECKING:
-    from emberline.api.context import SparkContext
+    from collections.abc import Callable
+
+    from emberline.api.engine.core import Engine
+    from emberline.api.monitoring.status import StatusTracker
     from emberline.api.rdd import RDD
 
 __all__ = ["Gateway", "JavaContext", "Jvm", "set_log_level"]
@@ -72,31 +76,33 @@ class JavaContext(_JavaObject):
 
     _spelled = "sc._jsc"
 
-    def __init__(self, sc: SparkContext) -> None:
-        self._context = sc
+    def __init__(
+        self, engine: Engine, conf: SparkConf, status: StatusTracker, as_rdd: Callable[[LazyDataset], RDD[Any]]
+    ) -> None:
+        self._engine, self._conf, self._status, self._as_rdd = engine, conf, status, as_rdd
 
     def hadoopConfiguration(self) -> HadoopConfiguration:
-        return HadoopConfiguration(self._context._settings.raw)
+        return HadoopConfiguration(self._engine.settings.raw)
 
     def sc(self) -> Self:
         return self
 
     def conf(self) -> SparkConf:
-        return self._context._conf
+        return self._conf
 
     def applicationId(self) -> str:
-        return self._context.applicationId
+        return self._engine.driver.app_id
 
     def getPersistentRDDs(self) -> dict[int, RDD[Any]]:
         """The RDDs that are marked to be kept, by id. This is how programs unpersist everything."""
-        datasets = list(self._context._persisted.values())
-        return {dataset.id: self._context._rdd(dataset) for dataset in datasets if dataset.level is not None}
+        kept = [dataset for dataset in list(self._engine.persisted.values()) if dataset.level is not None]
+        return {dataset.id: self._as_rdd(LazyDataset.of(self._engine, dataset)) for dataset in kept}
 
     def isStopped(self) -> bool:
-        return self._context._jsc is None
+        return self._engine.driver.stopped
 
     def maxNumConcurrentTasks(self, profile: object = None) -> int:
-        return len(self._context.statusTracker().getExecutorInfos()) or self._context.defaultParallelism
+        return len(self._status.getExecutorInfos()) or self._engine.default_parallelism
 
     def resourceProfileManager(self) -> _Profiles:
         return _Profiles()

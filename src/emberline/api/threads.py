@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from emberline.api.context import SparkContext
-from emberline.api.session import SparkSession
+from emberline.api.context import active_context
+from emberline.api.sql.session import SparkSession
 
 
 def inheritable_thread_target(f: Callable[..., Any] | SparkSession) -> Callable[..., Any]:
@@ -18,14 +18,14 @@ def inheritable_thread_target(f: Callable[..., Any] | SparkSession) -> Callable[
     """
     if isinstance(f, SparkSession):
         return inheritable_thread_target
-    context = SparkContext._active_spark_context
+    context = active_context()
     if context is None:
         return f
-    inherited = dict(context._local_properties())
+    inherited = dict(context.engine.properties)
 
     @functools.wraps(f)
     def target(*args: Any, **kwargs: Any) -> Any:
-        properties = context._local_properties()
+        properties = context.engine.properties
         own = dict(properties)
         _replace(properties, inherited)
         try:

@@ -65,7 +65,7 @@ def _traced(run: Callable[[list[str]], int], words: list[str]) -> int:
     """Traces are read from an event log: the user's, if there is to be one, or else a temporary one."""
     import tempfile
 
-    from emberline.api.context import SparkContext
+    from emberline.api.context import active_context
     from emberline.cli.trace import print_traces
 
     with tempfile.TemporaryDirectory(prefix="emberline-trace-") as scratch:
@@ -75,7 +75,7 @@ def _traced(run: Callable[[list[str]], int], words: list[str]) -> int:
         try:
             return run(words)
         finally:
-            if context := SparkContext._active_spark_context:
+            if context := active_context():
                 context.stop()
             for path in _entries(folder) - earlier if folder != scratch else ():
                 os.symlink(path, os.path.join(scratch, os.path.basename(path)))

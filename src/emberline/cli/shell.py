@@ -21,7 +21,7 @@ def shell(arguments: Sequence[str]) -> int:
 
 
 def _run(words: list[str]) -> int:
-    from emberline.api.session import SparkSession
+    from emberline.api.sql.session import SparkSession
 
     if words:
         raise UsageError(f"the shell takes no program. To run {words[0]}, use `emberline submit`.")

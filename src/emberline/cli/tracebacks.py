@@ -5,7 +5,7 @@ from __future__ import annotations
 from opcode import opmap
 from types import TracebackType
 
-from emberline.api.call_site import is_ours
+from emberline.api.engine.call_site import is_ours
 
 
 def without_our_frames(error: BaseException) -> BaseException:

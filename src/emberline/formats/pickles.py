@@ -32,8 +32,8 @@ _NOT_PICKLES = "was not written by saveAsPickleFile. Read other SequenceFiles wi
 _SPARK_MODULES = {
     "cloudpickle.cloudpickle": "pyspark.cloudpickle.cloudpickle",
     "emberline.records.groups": "pyspark.resultiterable",
-    "emberline.api.row": "pyspark.sql.types",
-    "emberline.api.stat_counter": "pyspark.statcounter",
+    "emberline.api.values.row": "pyspark.sql.types",
+    "emberline.api.values.stat_counter": "pyspark.statcounter",
 }
 _OUR_MODULES = {sparks: ours for ours, sparks in _SPARK_MODULES.items()}
 _LoadedGroup = ResultIterable  # stored checkpoints may name it

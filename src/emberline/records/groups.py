@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import UserList
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class ResultIterable(UserList[T]):
     def __radd__(self, other: Iterable[T]) -> Any:
         return [*other, *self.data]
 
-    def __mul__(self, times: int) -> Any:
+    def __mul__(self, times: SupportsIndex) -> Any:
         return self.data * times
 
     __rmul__ = __mul__

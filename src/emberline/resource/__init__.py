@@ -1,6 +1,6 @@
 """The names of `pyspark.resource`."""
 
-from emberline.api.resources import (
+from emberline.api.values.resources import (
     ExecutorResourceRequest,
     ExecutorResourceRequests,
     ResourceInformation,

@@ -1,8 +1,8 @@
 """The names of `pyspark.sql`. The session and Row work; the DataFrame classes can be imported but not used."""
 
 from emberline.api.placeholders import absent_classes
-from emberline.api.row import Row
-from emberline.api.session import HiveContext, SparkSession, SQLContext
+from emberline.api.sql.session import HiveContext, SparkSession, SQLContext
+from emberline.api.values.row import Row
 
 _ABSENT = absent_classes(
     "Catalog Column DataFrame DataFrameNaFunctions DataFrameReader DataFrameStatFunctions DataFrameWriter "

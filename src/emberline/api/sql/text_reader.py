@@ -11,10 +11,12 @@ from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-from emberline.api.call_site import call_site
+from emberline.api.engine.call_site import call_site
+from emberline.api.engine.lazy import LazyDataset
 from emberline.api.placeholders import Partial
-from emberline.api.row import Row, _create_row
-from emberline.config.files import RECURSIVE
+from emberline.api.rdd import RDD, wrap
+from emberline.api.values.row import Row, _create_row
+from emberline.config.files import RECURSIVE, file_settings
 from emberline.errors import AnalysisException, InputError, outside_core
 from emberline.formats import text
 from emberline.formats.compression import is_splittable
@@ -26,7 +28,6 @@ from emberline.lineage.files import FileDataset
 
 if TYPE_CHECKING:
     from emberline.api.context import SparkContext
-    from emberline.api.rdd import RDD
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -72,16 +73,19 @@ class DataFrameReader(Partial):
         whole, encoding = self._is_on("wholetext"), self._options.get("encoding")
         lines = Lines(self._options.get("linesep", "").encode() or None)
         reader = partial(text.read_whole_text, encoding) if whole else partial(text.read_lines, lines, encoding)
-        sc = self._context
-        partitions = _pack([entry for entry in entries if entry.size], sc.defaultParallelism, whole)
-        rdd = sc._rdd(FileDataset(sc._new_rdd_id(), call_site(), reader, partitions, sc._file_settings()))
+        engine = self._context.engine
+        partitions = _pack([entry for entry in entries if entry.size], engine.default_parallelism, whole)
+        files = FileDataset(
+            engine.new_dataset_id(), call_site(), reader, partitions, file_settings(engine.settings)
+        )
+        rdd = wrap(self._context, LazyDataset.of(engine, files))
         return DataFrame(rdd.values() if whole else rdd)
 
     def _is_on(self, option: str) -> bool:
         return self._options.get(option, "").lower() == "true"
 
     def _list(self, paths: Iterable[str | os.PathLike[str]]) -> list[Entry]:
-        settings = self._context._file_settings()
+        settings = file_settings(self._context.engine.settings)
         settings.raw[RECURSIVE.key] = str(self._is_on("recursivefilelookup"))
         find = partial(list_inputs, working_folder=working_folder(), settings=settings, skip_subfolders=True)
         try:

@@ -4,23 +4,33 @@ from __future__ import annotations
 
 import os
 import weakref
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emberline.config.execution import CLEAN_CHECKPOINTS
+from emberline.events.values import Level
 from emberline.lineage.dataset import Dataset
 from emberline.operators import summaries
 
 if TYPE_CHECKING:
-    from emberline.api.context_base import ContextBase
+    from emberline.cluster.driver import Driver
+    from emberline.config.setting import Settings
 
 _ALL_MARKED = "spark.checkpoint.checkpointAllMarkedAncestors"
 
 
 class Checkpoints:
-    def __init__(self, ctx: ContextBase) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        driver: Driver,
+        consume: Callable[[Dataset, Callable[..., Any], Sequence[int] | None], None],
+        when_dropped: Callable[[object, Callable[[], None]], object],
+    ) -> None:
+        """`consume` runs a job after which no checkpoint is written."""
         self.folder: str | None = None
-        self._ctx = ctx
+        self._settings, self._driver, self._consume, self._when_dropped = settings, driver, consume, when_dropped
         self._pending: weakref.WeakKeyDictionary[Dataset, bool] = weakref.WeakKeyDictionary()  # whether local
 
     def use_folder(self, path: str) -> None:
@@ -29,7 +39,7 @@ class Checkpoints:
 
         from emberline.formats.checkpoint import make_folder
 
-        self.folder = make_folder(f"{os.fspath(path).rstrip('/')}/{uuid4()}", self._ctx._settings)
+        self.folder = make_folder(f"{os.fspath(path).rstrip('/')}/{uuid4()}", self._settings)
 
     def mark(self, dataset: Dataset, *, local: bool) -> None:
         if dataset.checkpoint_folder is None and not dataset.cut_locally:
@@ -38,10 +48,10 @@ class Checkpoints:
     def is_local(self, dataset: Dataset) -> bool:
         return dataset.cut_locally or self._pending.get(dataset, False)
 
-    def after_job(self, last: Dataset) -> None:
+    def after_job(self, last: Dataset, properties: Mapping[str, str]) -> None:
         if not self._pending:
             return
-        every = self._ctx._local_properties().get(_ALL_MARKED, "").lower() == "true"
+        every = properties.get(_ALL_MARKED, "").lower() == "true"
         reached = last.ancestry(stop_at=lambda dataset: not every and dataset in self._pending)
         for dataset in sorted((each for each in reached if each in self._pending), key=lambda each: each.id):
             local = self._pending.pop(dataset, None)
@@ -56,17 +66,23 @@ class Checkpoints:
                 raise
 
     def _cache_the_rest(self, dataset: Dataset) -> None:
-        cached = self._ctx._driver.cached_partitions(dataset.id)
+        cached = self._driver.cached_partitions(dataset.id)
         if missing := [partition for partition in range(dataset.num_partitions) if partition not in cached]:
-            counted = self._ctx._rdd(dataset)._consumed(summaries.count)
-            self._ctx._jobs.run(counted._dataset, missing)
+            self._consume(dataset, summaries.count, missing)
 
     def _write(self, dataset: Dataset) -> str:
         from emberline.formats.checkpoint import make_folder, remove_folder
 
-        settings = self._ctx._settings
+        settings = self._settings
         folder = make_folder(f"{self.folder}/rdd-{dataset.id}", settings)
-        self._ctx._jobs.run(self._ctx._rdd(dataset)._consumed(summaries.write_checkpoint, folder)._dataset)
+        self._consume(dataset, partial(summaries.write_checkpoint, folder), None)
         if settings[CLEAN_CHECKPOINTS]:
-            self._ctx._when_dropped(dataset, partial(remove_folder, folder, settings))
+            self._when_dropped(dataset, partial(remove_folder, folder, settings))
         return folder
+
+
+def with_disk(level: Level | None) -> Level:
+    """The level of a local checkpoint, whose blocks must never be dropped."""
+    if level is None:
+        return Level(use_disk=True, use_memory=True)
+    return Level(True, level.use_memory, level.use_off_heap, level.deserialized, level.replication)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 from emberline.errors import PySparkRuntimeError
@@ -88,6 +89,23 @@ class Accumulator(Generic[T]):
 
     def _hand_in(self) -> T:
         return self._value
+
+
+_ids = count()  # of the process, because an accumulator can outlive its context
+
+
+def new_accumulator(value: T, param: AccumulatorParam[T] | None) -> Accumulator[T]:
+    return Accumulator(next(_ids), value, param or _param_for(value))
+
+
+def _param_for(value: object) -> AccumulatorParam[Any]:
+    if isinstance(value, int):
+        return INT_ACCUMULATOR_PARAM
+    if isinstance(value, float):
+        return FLOAT_ACCUMULATOR_PARAM
+    if isinstance(value, complex):
+        return COMPLEX_ACCUMULATOR_PARAM
+    raise TypeError(f"No default accumulator param for type {type(value).__name__}. Pass an AccumulatorParam.")
 
 
 class _TaskAccumulator(Accumulator[T]):

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TextIO
 
-from emberline.api.status import SparkStageInfo, StatusTracker
+from emberline.api.monitoring.status import SparkStageInfo, StatusTracker
 from emberline.config.console import SHOW_PROGRESS
 from emberline.config.setting import Settings
 from emberline.events.bus import EventBus

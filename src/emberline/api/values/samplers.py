@@ -13,6 +13,8 @@ from emberline.operators.draws import seeded_generator
 
 T = TypeVar("T")
 
+LARGEST_SAMPLE = sys.maxsize - int(10 * math.sqrt(sys.maxsize))
+_CHANCE_OF_TOO_FEW = 0.00005
 _LARGE_MEAN = 20.0
 
 
@@ -81,3 +83,12 @@ def _poisson(generator: random.Random, mean: float) -> int:
             count += 1
             clock += generator.expovariate(mean)
     return count
+
+
+def generous_fraction(wanted: int, total: int, with_replacement: bool) -> float:
+    """A sampling rate that almost never gives fewer than `wanted`: by a Poisson margin, or else a Chernoff bound."""
+    share = wanted / total
+    if with_replacement:
+        return share + (9 if wanted < 12 else 5) * math.sqrt(share / total)
+    slack = -math.log(_CHANCE_OF_TOO_FEW) / total
+    return min(1, share + slack + math.sqrt(slack * slack + 2 * slack * share))

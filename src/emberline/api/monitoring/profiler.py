@@ -10,13 +10,11 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from emberline.api.accumulators import AccumulatorParam
 from emberline.api.placeholders import Absent
+from emberline.api.tasks.accumulators import AccumulatorParam
 
 if TYPE_CHECKING:
     from pstats import Stats
-
-    from emberline.api.context import SparkContext
 
 PartitionFunction = Callable[[int, Iterable[Any]], Iterable[Any]]
 
@@ -26,7 +24,7 @@ _LARGEST_BATCH = 1 << 16
 class Profiler:
     """Base of the classes that `SparkContext(profiler_cls=...)` takes. One is made for each profiled RDD."""
 
-    def __init__(self, ctx: SparkContext) -> None:
+    def __init__(self, ctx: Any) -> None:
         pass
 
     def profile(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -63,7 +61,7 @@ class PStatsParam(AccumulatorParam["Stats | None"]):
 class BasicProfiler(Profiler):
     """Measures with cProfile."""
 
-    def __init__(self, ctx: SparkContext) -> None:
+    def __init__(self, ctx: Any) -> None:
         self._accumulator = ctx.accumulator(None, PStatsParam())
 
     def profile(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -116,13 +114,13 @@ class ProfilerCollector:
         self.profilers: list[list[Any]] = []  # [RDD id, profiler, whether it was shown], as in PySpark
         atexit.register(self.show_profiles if dump_path is None else partial(self.dump_profiles, dump_path))
 
-    def new_profiler(self, ctx: SparkContext) -> Profiler:
+    def new_profiler(self, ctx: Any) -> Profiler:
         return self.profiler_cls(ctx)
 
     def add_profiler(self, id: int, profiler: Profiler) -> None:
         self.profilers.append([id, profiler, False])
 
-    def wrap(self, sc: SparkContext, rdd_id: int, function: PartitionFunction) -> PartitionFunction:
+    def wrap(self, sc: Any, rdd_id: int, function: PartitionFunction) -> PartitionFunction:
         """`function`, measured under the RDD's id. Pulling its input counts too, so the stage before it is included."""
         profiler = self.new_profiler(sc)
         self.add_profiler(rdd_id, profiler)

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from emberline.api.conf import SparkConf
-from emberline.api.context import SparkContext
+from emberline.api.context import SparkContext, active_context
 from emberline.api.placeholders import Partial
 from emberline.config.catalog import all_settings
 from emberline.errors import AnalysisException, PySparkRuntimeError, SparkNoSuchElementException, outside_core
 
 if TYPE_CHECKING:
-    from emberline.api.text_reader import DataFrameReader
+    from emberline.api.sql.text_reader import DataFrameReader
 
 _NOT_GIVEN: Any = object()
 
@@ -129,7 +129,7 @@ class SparkSession(Partial):
     def getActiveSession(cls) -> SparkSession | None:
         """The first session of the running context, or None."""
         session = SparkSession._default
-        return session if session and session.sparkContext is SparkContext._active_spark_context else None
+        return session if session and session.sparkContext is active_context() else None
 
     @classmethod
     def active(cls) -> SparkSession:
@@ -152,17 +152,13 @@ class SparkSession(Partial):
     @property
     def read(self) -> DataFrameReader:
         """For `read.text(path).rdd`."""
-        from emberline.api.text_reader import DataFrameReader
+        from emberline.api.sql.text_reader import DataFrameReader
 
         return DataFrameReader(self.sparkContext)
 
-    @property
-    def _jvm(self) -> Any:
-        return self.sparkContext._jvm
-
-    @property
-    def _jsc(self) -> Any:
-        return self.sparkContext._jsc
+    def __getattr__(self, name: str) -> Any:
+        """As in PySpark, the ways into the JVM are the context's."""
+        return getattr(self.sparkContext, name) if name in ("_jvm", "_jsc") else super().__getattr__(name)
 
     def stop(self) -> None:
         """Stop the context."""

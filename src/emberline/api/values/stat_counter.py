@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 from numbers import Complex, Real
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, Self, cast
 
 _REAL = (float, int, Real)  # the first two are only quicker to test
 _PARTS = attrgetter("real", "imag")  # NumPy's order for complex numbers
@@ -113,6 +113,10 @@ class StatCounter:
         return f"(count: {self.n}, mean: {self.mu}, stdev: {self.stdev()}, max: {self.maxValue}, min: {self.minValue})"
 
 
+def counter_of(values: Iterable[Any]) -> list[StatCounter]:
+    return [StatCounter(values)]
+
+
 def _extremes(low: Any, high: Any, other_low: Any, other_high: Any) -> tuple[Any, Any]:
     """The joint minimum and maximum. A NaN on either side stays, as it does in the mean."""
     if isinstance(low, _REAL) and isinstance(other_low, _REAL):
@@ -128,7 +132,7 @@ def _extremes(low: Any, high: Any, other_low: Any, other_high: Any) -> tuple[Any
     return numpy.minimum(low, other_low), numpy.maximum(high, other_high)
 
 
-def _root(variance: Any) -> Any:
+def _root(variance: Any) -> float:
     if isinstance(variance, _REAL):
         return math.sqrt(variance)
-    return cmath.sqrt(variance) if isinstance(variance, Complex) else variance**0.5
+    return cast(float, cmath.sqrt(variance) if isinstance(variance, Complex) else variance**0.5)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Self
 
-from emberline.api.stat_counter import StatCounter
+from emberline.api.values.stat_counter import StatCounter
 
 _NORMAL_ABOVE = 100  # observations
 _STEPS = 1 << 52

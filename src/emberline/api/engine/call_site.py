@@ -8,7 +8,7 @@ from types import CodeType
 
 from emberline.events.values import CallSite
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
 
 def is_ours(code: CodeType) -> bool:

@@ -1,0 +1,1 @@
+"""Watching an application: its status, progress, profiles and log."""

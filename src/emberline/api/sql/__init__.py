@@ -1,0 +1,1 @@
+"""As much of `pyspark.sql` as RDD programs need."""

@@ -1,0 +1,1 @@
+"""PySpark's classes that are plain values, and work with no context."""
