@@ -1,4 +1,7 @@
-"""spark-submit's flags, turned into settings. Parsed by hand, as an argument library would slow every job's start."""
+"""spark-submit's flags, turned into settings.
+
+They are split by hand: the standard library's parsers slow every job's start, and refuse `--debug=false`.
+"""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ import atexit
 import contextlib
 import itertools
 import os
+import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -176,7 +177,7 @@ class Driver:
         atexit.register(self.stop)
         self.trace = diagnostics.Tracer("driver", bus.publish) if settings[TRACE] else None
         self.scratch_dir = scratch = machine.make_scratch(settings)
-        cleanup.callback(machine.remove_tree, scratch)
+        cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
         credentials = rpc.Credentials.generate(launcher.tls)
         self._files = cleanup.enter_context(contextlib.closing(AddedFiles(scratch)))
         self.files_root = environment.driver_files_root = self._files.root

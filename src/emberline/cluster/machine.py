@@ -68,7 +68,7 @@ def listen_address(bind_host: str | None, folder: str, name: str) -> str | tuple
 
 
 def remove_tree(folder: str) -> None:
-    import shutil  # not needed until the end
+    import shutil  # this module is loaded before the agents are spawned
 
     shutil.rmtree(folder, ignore_errors=True)
 

@@ -56,22 +56,11 @@ def likely_meant(key: str, known: Iterable[str]) -> str | None:
     """The known key that `key` is a slip of the fingers away from, if there is one."""
     if key in _LOOKALIKES or key.startswith((EXECUTOR_ENV_PREFIX, HADOOP)):  # any name may follow these prefixes
         return None
-    distances = ((_slips(key.lower(), other.lower(), _MAX_SLIPS), other) for other in known)
-    distance, nearest = min(distances, default=(_MAX_SLIPS + 1, None))
-    return nearest if distance <= _MAX_SLIPS else None
+    near = {other.lower(): other for other in known if abs(len(other) - len(key)) <= _MAX_SLIPS}
+    if not near:
+        return None
+    from difflib import get_close_matches
 
-
-def _slips(typed: str, meant: str, budget: int) -> int:
-    """The edits between two texts, a swap of neighbours being one; any number above `budget` if there are more."""
-    if abs(len(typed) - len(meant)) > budget:
-        return budget + 1
-    while typed and typed[0] == meant[:1]:
-        typed, meant = typed[1:], meant[1:]
-    if not typed or not meant:
-        return len(typed) + len(meant)
-    if budget == 0:
-        return 1
-    rests = [(typed[1:], meant[1:]), (typed[1:], meant), (typed, meant[1:])]
-    if typed[:2] == meant[1::-1]:
-        rests.append((typed[2:], meant[2:]))
-    return 1 + min(_slips(*rest, budget - 1) for rest in rests)
+    # A fixed cutoff would take the many long keys that differ in one word for slips.
+    matches = get_close_matches(key.lower(), near, 1, max(1 - (_MAX_SLIPS + 0.01) / max(len(key), 1), 0))
+    return near[matches[0]] if matches else None

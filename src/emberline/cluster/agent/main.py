@@ -84,6 +84,8 @@ class Agent(HostAgent):
                 self._look_after_children()
             if self.driver.fileno() in ready:
                 self.obey(self.driver.receive())
+                if len(self._children) > self.spec.slots:
+                    importlib.import_module("shutil")  # for the end, but now nobody is waiting
             if time.monotonic() >= next_beat:
                 children = self._children.values()
                 self.driver.send(Heartbeat([c.executor_id for c in children if c.executor_id and not c.stopped]))
