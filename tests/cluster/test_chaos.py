@@ -206,7 +206,7 @@ def test_spoiled_disk_blocks_are_recomputed(sc, damage):
 
 
 @pytest.mark.parametrize("reaction", ["replaces", "swallows"])
-def test_ff_8_user_code_cannot_hide_a_fetch_failure(sc, reaction):
+def test_user_code_cannot_hide_a_fetch_failure(sc, reaction):
     def hide(records):
         try:
             yield from records

@@ -97,7 +97,7 @@ def test_cancelling_stops_tasks_and_keeps_their_executors(sc, events, tmp_path, 
     assert [type(event.reason) for event in events(TaskEnd)[:2]] == [TaskKilled, TaskKilled]
 
 
-def test_JOB_6_a_task_that_will_not_stop_loses_its_executor(sc, events, tmp_path):
+def test_a_task_that_will_not_stop_loses_its_executor(sc, events, tmp_path):
     gate = Gate(tmp_path)
 
     def deaf(_):

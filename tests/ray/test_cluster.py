@@ -195,7 +195,7 @@ def test_a_partitioned_node_is_fenced_and_comes_back_as_a_stranger(network, driv
     assert driver(lambda app: gated_shuffle(app.sc, gate)) == GATED_ANSWER
 
 
-def test_dec_1_a_draining_node_hands_over_its_blocks_and_map_outputs(network, driver):
+def test_a_draining_node_hands_over_its_blocks_and_map_outputs(network, driver):
     leaving = network.usable[-1]
     ip = leaving.ip
 
@@ -223,7 +223,7 @@ def test_dec_1_a_draining_node_hands_over_its_blocks_and_map_outputs(network, dr
     leaving.kill()
 
 
-def test_dyn_1_backlog_asks_ray_for_more_and_idle_hosts_go_unless_they_hold_data(network, driver):
+def test_backlog_asks_ray_for_more_and_idle_hosts_go_unless_they_hold_data(network, driver):
     gate = network.shared / "backlog"
 
     def unmet_demand(ray):

@@ -39,7 +39,7 @@ def test_a_cache_serves_rdds_that_were_derived_before_it(ctx):
     assert (rdd.unpersist(blocking=True).count(), calls.value) == (10, 20)
 
 
-def test_BC_1_every_task_has_its_own_copy_of_the_closure(ctx):
+def test_every_task_has_its_own_copy_of_the_closure(ctx):
     seen = []
     assert ctx.parallelize(range(8), 8).map(lambda x: seen.append(x) or len(seen)).collect() == [1] * 8
 
@@ -94,7 +94,7 @@ def test_an_rdd_in_a_closure_is_named(ctx):
         inner.map(lambda _: inner.count()).count()
 
 
-def test_CKP_1_CKP_3_a_checkpoint_cuts_the_lineage(ctx, tmp_path):
+def test_a_checkpoint_cuts_the_lineage(ctx, tmp_path):
     ctx.setCheckpointDir(tmp_path)
     rdd, calls = counted(ctx)
     sums = rdd.map(lambda x: (x % 2, x)).reduceByKey(add)
@@ -111,7 +111,7 @@ def test_CKP_1_CKP_3_a_checkpoint_cuts_the_lineage(ctx, tmp_path):
         sums.collect()
 
 
-def test_CKP_4_a_local_checkpoint_fills_in_what_the_job_skipped(ctx):
+def test_a_local_checkpoint_fills_in_what_the_job_skipped(ctx):
     rdd, calls = counted(ctx)
     rdd.localCheckpoint()
     assert rdd.first() == 0
@@ -123,7 +123,7 @@ def test_CKP_4_a_local_checkpoint_fills_in_what_the_job_skipped(ctx):
 
 
 @pytest.mark.parametrize("every", [False, True])
-def test_CKP_2_marked_ancestors_are_written_only_when_asked(ctx, tmp_path, every):
+def test_marked_ancestors_are_written_only_when_asked(ctx, tmp_path, every):
     ctx.setCheckpointDir(tmp_path)
     parent = ctx.range(4).map(str)
     child = parent.map(int)
@@ -134,7 +134,7 @@ def test_CKP_2_marked_ancestors_are_written_only_when_asked(ctx, tmp_path, every
     assert (parent.isCheckpointed(), child.isCheckpointed()) == (every, True)
 
 
-def test_DAG_2_a_partition_out_of_range_is_refused_before_the_job(ctx):
+def test_a_partition_out_of_range_is_refused_before_the_job(ctx):
     with pytest.raises(IllegalArgumentException, match="no partition 2"):
         ctx.runJob(ctx.range(4, numSlices=2), list, [2])
 
@@ -148,7 +148,7 @@ def test_makeRDD_gives_each_record_its_hosts(ctx):
     assert levels == {0: "NODE_LOCAL", 1: "NO_PREF"}
 
 
-def test_BLK_5_a_level_cannot_be_changed(ctx):
+def test_a_level_cannot_be_changed(ctx):
     with pytest.raises(Py4JJavaError, match="unpersist"):
         ctx.range(1).cache().persist(StorageLevel.DISK_ONLY)
 
@@ -157,7 +157,7 @@ def shuffle_files(ctx):
     return {name for _, _, names in os.walk(ctx._driver.scratch_dir) for name in names if name.startswith("shuffle_")}
 
 
-def test_CLN_1_CLN_2_data_lives_as_long_as_something_can_reach_it(ctx):
+def test_data_lives_as_long_as_something_can_reach_it(ctx):
     before = shuffle_files(ctx)
     rdd, calls = counted(ctx)
     cached = rdd.distinct().cache()

@@ -1,4 +1,4 @@
-"""Jobs, stages and preferred locations (DAG, LOC)."""
+"""Jobs, stages and preferred locations."""
 
 import gc
 import logging
@@ -46,7 +46,7 @@ def run_job(scheduler, job_id, rdd):
     return tasks
 
 
-def test_dag_1_the_same_inputs_give_the_same_commands():
+def test_the_same_inputs_give_the_same_commands():
     rdd = shuffled(source(5), source(3))
     first, second = Rig("a1 a2 b1"), Rig("a1 a2 b1")
     for rig in (first, second):
@@ -56,14 +56,14 @@ def test_dag_1_the_same_inputs_give_the_same_commands():
     assert (first.commands, first.events) == (second.commands, second.events)
 
 
-def test_dag_2_a_job_over_no_partitions_starts_and_ends_with_no_stage():
+def test_a_job_over_no_partitions_starts_and_ends_with_no_stage():
     rig = Rig("")
     rig.submit(source(3), [])
     assert rig.events == [events.JobStart(0, 0, (), {}), events.JobEnd(0, 0)]
     assert rig.commands == [commands.FinishJob(0)]
 
 
-def test_dag_3_parents_get_lower_ids_than_children():
+def test_parents_get_lower_ids_than_children():
     rig = Rig()
     rig.submit(narrow(shuffled(narrow(shuffled(source(2))), source(2))))
     stages = rig.published(events.JobStart)[0].stages
@@ -72,14 +72,14 @@ def test_dag_3_parents_get_lower_ids_than_children():
 
 
 @pytest.mark.parametrize(("step", "tasks"), [(narrow, 2), (shuffled, 10_002)])
-def test_dag_3_depth_is_no_limit(step, tasks):
+def test_depth_is_no_limit(step, tasks):
     rdd = source(2, [["host"], ["host"]])
     for _ in range(5000):
         rdd = step(rdd)
     assert run_job(bare(), 0, rdd) == tasks
 
 
-def test_dag_4_active_jobs_share_a_map_stage_and_a_later_job_gets_a_new_id():
+def test_active_jobs_share_a_map_stage_and_a_later_job_gets_a_new_id():
     rig, rdd = Rig(), shuffled(source(2))
     rig.submit(rdd)
     rig.submit(narrow(rdd))
@@ -89,7 +89,7 @@ def test_dag_4_active_jobs_share_a_map_stage_and_a_later_job_gets_a_new_id():
     assert [stage for stage, _, _ in rig.attempts()] == [0, 1, 2, 4]
 
 
-def test_dag_5_missing_parents_are_submitted_in_id_order_while_the_child_waits():
+def test_missing_parents_are_submitted_in_id_order_while_the_child_waits():
     rig = Rig()
     rig.submit(shuffled(source(1), source(1)))
     rig.finish_stage(1)
@@ -100,7 +100,7 @@ def test_dag_5_missing_parents_are_submitted_in_id_order_while_the_child_waits()
 
 
 @pytest.mark.parametrize(("cached", "first_to_run"), [([0, 1], (1, 0, 1)), ([0], (0, 0, 3))])
-def test_dag_6_only_a_full_cache_hides_a_missing_shuffle(cached, first_to_run):
+def test_only_a_full_cache_hides_a_missing_shuffle(cached, first_to_run):
     rig, rdd = Rig(), shuffled(source(3), level=MEMORY)
     for partition in cached:
         rig.cache(rdd, partition, "a1")
@@ -109,7 +109,7 @@ def test_dag_6_only_a_full_cache_hides_a_missing_shuffle(cached, first_to_run):
     assert rig.attempts() == [first_to_run]
 
 
-def test_dag_7_a_block_lost_after_the_decision_brings_the_map_stage_back():
+def test_a_block_lost_after_the_decision_brings_the_map_stage_back():
     rig, rdd = Rig(), shuffled(source(3), partitions=1, level=MEMORY)
     rig.cache(rdd, 0, "a1")
     rig.submit(rdd)
@@ -120,7 +120,7 @@ def test_dag_7_a_block_lost_after_the_decision_brings_the_map_stage_back():
     assert rig.finished()
 
 
-def test_dag_8_a_skipped_stage_is_silent_and_later_starts_at_attempt_1():
+def test_a_skipped_stage_is_silent_and_later_starts_at_attempt_1():
     rig, rdd = Rig(), shuffled(source(2))
     rig.submit(rdd)
     rig.finish_all()
@@ -131,7 +131,7 @@ def test_dag_8_a_skipped_stage_is_silent_and_later_starts_at_attempt_1():
     assert rig.attempts()[3:] == [(2, 1, 1)]
 
 
-def test_dag_9_an_attempt_has_only_missing_partitions_and_the_oldest_jobs_properties():
+def test_an_attempt_has_only_missing_partitions_and_the_oldest_jobs_properties():
     rig, rdd = Rig(), shuffled(shuffled(source(2)))
     rig.submit(rdd, group="first")
     rig.submit(rdd, group="second")
@@ -145,7 +145,7 @@ def test_dag_9_an_attempt_has_only_missing_partitions_and_the_oldest_jobs_proper
     assert rig.attempts()[2:4] == [(0, 1, 1), (1, 1, 1)]
 
 
-def test_dag_10_a_finished_map_stage_raises_the_epoch_and_wakes_the_oldest_job_first():
+def test_a_finished_map_stage_raises_the_epoch_and_wakes_the_oldest_job_first():
     rig, rdd = Rig(), shuffled(source(2))
     rig.submit(rdd)
     rig.submit(rdd)
@@ -154,7 +154,7 @@ def test_dag_10_a_finished_map_stage_raises_the_epoch_and_wakes_the_oldest_job_f
     assert [command.job_id for command in rig.issued(commands.PrepareStage)] == [0, 0, 1]
 
 
-def test_dag_11_results_are_delivered_in_completion_order_by_position():
+def test_results_are_delivered_in_completion_order_by_position():
     rig = Rig()
     rig.submit(source(9), [7, 7])
     first, second = rig.running()
@@ -166,7 +166,7 @@ def test_dag_11_results_are_delivered_in_completion_order_by_position():
     assert rig.finished()
 
 
-def test_dag_12_an_abort_fails_every_job_that_needs_the_stage_and_no_other():
+def test_an_abort_fails_every_job_that_needs_the_stage_and_no_other():
     rig, rdd = Rig(), shuffled(source(2))
     jobs = [rig.submit(rdd), rig.submit(rdd), rig.submit(source(1))]
     rig.send(inputs.StageUnserializable(0, "cannot pickle a lock"))
@@ -176,7 +176,7 @@ def test_dag_12_an_abort_fails_every_job_that_needs_the_stage_and_no_other():
     assert rig.finished(2)
 
 
-def test_dag_12_a_failing_location_search_fails_only_its_job():
+def test_a_failing_location_search_fails_only_its_job():
     rig = Rig()
     rig.submit(narrow(source(1, [["a"]]), parents_of=lambda index: [1 // index]))
     rig.submit(source(1))
@@ -185,7 +185,7 @@ def test_dag_12_a_failing_location_search_fails_only_its_job():
     assert rig.finished(1)
 
 
-def test_dag_13_event_order_and_a_task_end_after_the_jobs_end():
+def test_event_order_and_a_task_end_after_the_jobs_end():
     rig = Rig("a1")
     rig.submit(source(1))
     rig.finish_all()
@@ -197,14 +197,14 @@ def test_dag_13_event_order_and_a_task_end_after_the_jobs_end():
     assert names == [*start, "TaskEnd", "StageCompleted", "JobEnd", *start, "StageCompleted", "JobEnd", "TaskEnd"]
 
 
-def test_loc_1_an_rdd_with_no_level_is_never_looked_up():
+def test_an_rdd_with_no_level_is_never_looked_up():
     rig = Rig()
     rdd = rig.cached("b1")
     rdd.level = None
     assert preferred(rig, rdd).reason == "no-preference"
 
 
-def test_loc_2_departure_cached_locations_follow_evictions_within_a_job():
+def test_cached_locations_follow_evictions_within_a_job():
     rig = Rig()
     cached = rig.cached("b1", "b1")
     rig.submit(narrow(cached, shuffled(source(1))))
@@ -213,7 +213,7 @@ def test_loc_2_departure_cached_locations_follow_evictions_within_a_job():
     assert {task.partition: rig.placement(task).origin for task in rig.launched(1)} == {0: "none", 1: "cache"}
 
 
-def test_loc_3_cache_then_own_preference_then_the_first_parent_that_knows():
+def test_cache_then_own_preference_then_the_first_parent_that_knows():
     rig = Rig()
     parent = source(1, [["a"]], level=MEMORY)
     assert preferred(rig, narrow(source(1), narrow(parent), source(1, [["b"]]))).preferred == (Place("a"),)
@@ -224,14 +224,14 @@ def test_loc_3_cache_then_own_preference_then_the_first_parent_that_knows():
     assert preferred(rig, shuffled(parent)).origin == "none"
 
 
-def test_loc_4_three_spellings_of_a_place():
+def test_three_spellings_of_a_place():
     names = ["executor_my_host_3", "hdfs_cache_node", "node"]
     assert list(map(parse_place, names)) == [Place("my_host", "3"), Place("node"), Place("node")]
 
 
 @pytest.mark.parametrize("spelling", ["NODE1", "node1.example.com", "node1.example.com.", "10.0.0.1"])
 @pytest.mark.parametrize("joins_late", [False, True])
-def test_loc_4_departure_a_name_its_full_name_and_its_address_are_one_host(spelling, joins_late):
+def test_a_name_its_full_name_and_its_address_are_one_host(spelling, joins_late):
     rig = Rig("")
     if joins_late:
         rig.submit(source(1, [[spelling]]))
@@ -264,7 +264,7 @@ def test_a_loopback_name_is_warned_of_only_on_a_cluster(caplog):
     assert "'laptop' resolves to the loopback address 127.0.1.1" in caplog.text
 
 
-def test_loc_5_a_retry_keeps_the_preferences_of_its_attempt():
+def test_a_retry_keeps_the_preferences_of_its_attempt():
     rig = Rig()
     rdd = rig.cached("a1")
     rig.submit(rdd)
@@ -275,7 +275,7 @@ def test_loc_5_a_retry_keeps_the_preferences_of_its_attempt():
 
 
 @pytest.mark.parametrize(("enabled", "expected"), [(True, [("a",), ("a", "b"), ()]), (False, [(), (), ()])])
-def test_loc_6_reducers_prefer_hosts_with_a_fifth_of_their_input(enabled, expected):
+def test_reducers_prefer_hosts_with_a_fifth_of_their_input(enabled, expected):
     rig = Rig(settings={"shuffle.reduceLocality.enabled": enabled})
     rig.submit(shuffled(source(2), partitions=3))
     on_a, on_b = rig.on("a1"), rig.on("b1")
@@ -287,14 +287,14 @@ def test_loc_6_reducers_prefer_hosts_with_a_fifth_of_their_input(enabled, expect
 
 
 @pytest.mark.parametrize(("reducers", "origin"), [(999, "shuffle"), (1000, "none")])
-def test_loc_6_reduce_locality_stops_at_a_thousand_partitions(reducers, origin):
+def test_reduce_locality_stops_at_a_thousand_partitions(reducers, origin):
     rig = Rig()
     rig.submit(shuffled(source(1), partitions=reducers), [0])
     rig.succeed(rig.on("a1"), sizes=[5] * reducers)
     assert rig.placement(rig.running()[0]).origin == origin
 
 
-def test_loc_7_a_union_follows_its_parent_and_a_cogroup_has_no_preference():
+def test_a_union_follows_its_parent_and_a_cogroup_has_no_preference():
     rig = Rig()
     union = source(2)
     union.dependencies = (
@@ -308,7 +308,8 @@ def test_loc_7_a_union_follows_its_parent_and_a_cogroup_has_no_preference():
     assert rig.placement(rig.running()[0]).origin == "none"
 
 
-def test_spark_13902_a_diamond_of_shuffles_creates_each_stage_once():
+def test_a_diamond_of_shuffles_creates_each_stage_once():
+    """SPARK-13902."""
     rig, top = Rig(), shuffled(source(2))
     rig.submit(shuffled(shuffled(top), narrow(top), top))
     rig.finish_all()
@@ -316,7 +317,8 @@ def test_spark_13902_a_diamond_of_shuffles_creates_each_stage_once():
     assert len(written) == len(set(written)) == len(rig.published(events.JobStart)[0].stages) == 6
 
 
-def test_spark_695_nested_self_zips_visit_each_partition_once():
+def test_nested_self_zips_visit_each_partition_once():
+    """SPARK-695."""
     visits = []
     rig, rdd = Rig(), source(2, [[], ["a"]])
 

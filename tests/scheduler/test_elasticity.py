@@ -1,4 +1,4 @@
-"""Dynamic allocation and decommissioning (DYN, DEC)."""
+"""Dynamic allocation and decommissioning."""
 
 import pytest
 from msgspec.structs import replace
@@ -41,7 +41,7 @@ def moved(command):
     ("settings", "expected"),
     [({}, [0, 1, 3, 7, 15, 20]), ({"maxExecutors": 5}, [0, 1, 3, 5]), ({"executorAllocationRatio": 0.1}, [0, 1, 2])],
 )
-def test_dyn_1_under_backlog_the_target_grows_by_doubling_steps_up_to_the_need(settings, expected):
+def test_under_backlog_the_target_grows_by_doubling_steps_up_to_the_need(settings, expected):
     rig = elastic(**settings)
     rig.send(inputs.TimePassed())
     rig.submit(source(20))
@@ -51,7 +51,7 @@ def test_dyn_1_under_backlog_the_target_grows_by_doubling_steps_up_to_the_need(s
     assert targets(rig) == expected
 
 
-def test_dyn_1_the_target_starts_at_the_initial_number_and_falls_to_the_need_at_once():
+def test_the_target_starts_at_the_initial_number_and_falls_to_the_need_at_once():
     rig = elastic("a1", minExecutors=1, initialExecutors=8)
     rig.wait(5)
     rig.submit(source(3))
@@ -62,7 +62,7 @@ def test_dyn_1_the_target_starts_at_the_initial_number_and_falls_to_the_need_at_
     assert targets(rig) == [8, 3, 1]
 
 
-def test_dyn_1_idle_hosts_are_released_down_to_the_minimum():
+def test_idle_hosts_are_released_down_to_the_minimum():
     rig = elastic("a1 a2 b1 c1", minExecutors=1)
     rig.wait(59)
     assert released(rig) == []
@@ -71,7 +71,7 @@ def test_dyn_1_idle_hosts_are_released_down_to_the_minimum():
     assert rig.directory.peers("") == [Place("c", "c1")]
 
 
-def test_dyn_1_a_host_is_kept_while_somebody_may_need_its_data():
+def test_a_host_is_kept_while_somebody_may_need_its_data():
     rig, rdd = elastic("a1 b1"), shuffled(source(1, [["a"]]))
     cached = rig.cached("b1")
     rig.submit(rdd)
@@ -86,7 +86,7 @@ def test_dyn_1_a_host_is_kept_while_somebody_may_need_its_data():
     assert released(rig) == ["a", "b"]
 
 
-def test_dyn_1_the_shuffle_timeout_spares_outputs_of_a_running_job():
+def test_the_shuffle_timeout_spares_outputs_of_a_running_job():
     rig = elastic("a1 b1", **{"shuffleTracking.timeout": "1s", "executorIdleTimeout": "1s"})
     rig.submit(shuffled(source(2)))
     rig.succeed(rig.on("a1"))
@@ -97,12 +97,12 @@ def test_dyn_1_the_shuffle_timeout_spares_outputs_of_a_running_job():
     assert sorted(released(rig)) == ["a", "b"]
 
 
-def test_dyn_1_bounds_must_be_in_order():
+def test_the_bounds_on_executors_must_be_in_order():
     with pytest.raises(SettingError, match="maxExecutors"):
         elastic(minExecutors=3, maxExecutors=2)
 
 
-def test_dec_1_it_finishes_its_task_hands_over_its_data_and_is_then_released():
+def test_a_decommissioned_executor_finishes_its_task_hands_over_its_data_and_is_then_released():
     rig, rdd, cached = retiring()
     assert rig.directory.peers("b1") == []
     assert rig.issued(commands.ReplicateBlock) == [commands.ReplicateBlock(f"rdd_{cached.id}_0", "a1", 2)]
@@ -118,7 +118,7 @@ def test_dec_1_it_finishes_its_task_hands_over_its_data_and_is_then_released():
     assert rig.finished()
 
 
-def test_dec_1_moves_are_tried_three_times_and_a_late_copy_is_ignored():
+def test_moves_are_tried_three_times_and_a_late_copy_is_ignored():
     rig, rdd, _ = retiring()
     rig.finish_all()
     rig.wait(100)
@@ -129,7 +129,7 @@ def test_dec_1_moves_are_tried_three_times_and_a_late_copy_is_ignored():
 
 
 @pytest.mark.parametrize("ignored", [True, False])
-def test_dec_1_a_reader_that_missed_the_move_is_not_charged_and_nothing_is_recomputed(ignored):
+def test_a_reader_that_missed_the_move_is_not_charged_and_nothing_is_recomputed(ignored):
     rig, rdd, _ = retiring({"stage.maxConsecutiveAttempts": 1, "stage.ignoreDecommissionFetchFailure": ignored})
     rig.send(moved(rig.issued(commands.MoveMapOutput)[0]))
     rig.fail_fetch(rig.on("b1"), rdd, 0, writer="a1")

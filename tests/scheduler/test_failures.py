@@ -1,4 +1,4 @@
-"""Task failures, exclusion, speculation and lost executors (FAIL, EXC, SPEC, HB, LOST)."""
+"""Task failures, exclusion, speculation and lost executors."""
 
 import pytest
 from msgspec.structs import replace
@@ -30,14 +30,14 @@ def one_straggler(executors="a1 b1", settings=SPECULATE, rdd=None):
     ("reason", "counts"),
     [(BOOM, True), (values.ResultLost(), True), (values.TaskKilled("?"), False), (values.CommitDenied(), False)],
 )
-def test_fail_1_which_failures_count(reason, counts):
+def test_only_the_tasks_own_failures_count_towards_its_limit(reason, counts):
     rig = Rig(max_failures=1)
     rig.submit(source(1))
     rig.fail(rig.on("a1"), reason)
     assert (rig.error() is not None, len(rig.running())) == (counts, int(not counts))
 
 
-def test_fail_1_nothing_in_a_zombie_set_counts():
+def test_nothing_in_a_zombie_set_counts():
     rig, rdd = Rig(max_failures=1), shuffled(source(1))
     rig.submit(rdd)
     rig.finish_stage(0)
@@ -48,7 +48,7 @@ def test_fail_1_nothing_in_a_zombie_set_counts():
 
 
 @pytest.mark.parametrize("how", ["crash", "blameless", "decommissioned", "host"])
-def test_fail_2_only_a_crash_is_blamed_on_the_task(how):
+def test_only_a_crash_is_blamed_on_the_task(how):
     rig = Rig(max_failures=1)
     rig.submit(source(1))
     if how == "decommissioned":
@@ -58,7 +58,7 @@ def test_fail_2_only_a_crash_is_blamed_on_the_task(how):
     assert "killed by SIGKILL" in rig.error() if how == "crash" else rig.finished()
 
 
-def test_fail_2_a_task_that_takes_its_host_down_every_time_does_not_run_for_ever():
+def test_a_task_that_takes_its_host_down_every_time_does_not_run_for_ever():
     rig = Rig("")
     rig.submit(source(1))
     for host in "abcdefgh":
@@ -68,7 +68,7 @@ def test_fail_2_a_task_that_takes_its_host_down_every_time_does_not_run_for_ever
     assert "failed 8 times" in rig.error()
 
 
-def test_fail_3_the_fourth_failure_fails_the_job_with_a_short_message():
+def test_the_fourth_failure_fails_the_job_with_a_short_message():
     rig = Rig("a1")
     rig.submit(shuffled(source(2)))
     for _ in range(3):
@@ -85,7 +85,7 @@ def test_fail_3_the_fourth_failure_fails_the_job_with_a_short_message():
     assert rig.issued(commands.FailJob)[0].cause is BOOM
 
 
-def test_fail_4_a_failure_that_no_retry_could_mend_aborts_at_once():
+def test_a_failure_that_no_retry_could_mend_aborts_at_once():
     rig = Rig()
     rig.submit(source(2))
     rig.fail(rig.on("a1"), replace(BOOM, retryable=False))
@@ -93,7 +93,7 @@ def test_fail_4_a_failure_that_no_retry_could_mend_aborts_at_once():
     assert rig.killed() == [rig.on("b1").id]
 
 
-def test_fail_5_a_failed_task_returns_at_once_and_a_second_report_is_ignored():
+def test_a_failed_task_returns_at_once_and_a_second_report_is_ignored():
     rig = Rig("a1")
     rig.submit(source(1))
     first = rig.on("a1")
@@ -103,7 +103,7 @@ def test_fail_5_a_failed_task_returns_at_once_and_a_second_report_is_ignored():
     assert rig.end_reasons(first) == [values.ExceptionFailure]
 
 
-def test_exc_1_a_task_is_barred_from_an_executor_then_from_its_host():
+def test_a_task_is_barred_from_an_executor_then_from_its_host():
     rig = Rig("a1 a2 a3", EXCLUDE)
     rig.submit(source(1))
     rig.fail(rig.on("a1"))
@@ -116,7 +116,7 @@ def test_exc_1_a_task_is_barred_from_an_executor_then_from_its_host():
     assert rig.on("b1").stage_id == 0
 
 
-def test_exc_2_two_failed_tasks_bar_an_executor_and_two_executors_their_host():
+def test_two_failed_tasks_bar_an_executor_and_two_executors_their_host():
     rig = Rig("a1 a2 b1", EXCLUDE | {"excludeOnFailure.task.maxTaskAttemptsPerNode": 3})
     rig.submit(source(9))
     for executor in ("a1", "a1", "a2", "a2"):
@@ -136,7 +136,7 @@ def fail_twice_on_a1(rig):
 
 
 @pytest.mark.parametrize(("succeeds", "used"), [(True, {"b1"}), (False, {"a1", "b1"})])
-def test_exc_3_only_a_successful_stage_bars_an_executor_altogether_and_the_bar_expires(succeeds, used):
+def test_only_a_successful_stage_bars_an_executor_altogether_and_the_bar_expires(succeeds, used):
     rig = Rig(settings=EXCLUDE)
     fail_twice_on_a1(rig)
     rig.finish_all() if succeeds else rig.cancel("all")
@@ -147,14 +147,14 @@ def test_exc_3_only_a_successful_stage_bars_an_executor_altogether_and_the_bar_e
     assert len(rig.running()) == 2
 
 
-def test_exc_3_a_barred_executor_can_be_replaced():
+def test_a_barred_executor_can_be_replaced():
     rig = Rig(settings=EXCLUDE | {"excludeOnFailure.killExcludedExecutors": True})
     fail_twice_on_a1(rig)
     rig.finish_all()
     assert [command.executor_id for command in rig.issued(commands.KillExecutor)] == ["a1"]
 
 
-def test_exc_3_a_fetch_failure_can_bar_its_host():
+def test_a_fetch_failure_can_bar_its_host():
     rig = Rig("a1 a2 b1", EXCLUDE | {"excludeOnFailure.application.fetchFailure.enabled": True})
     rdd = shuffled(source(1), partitions=1)
     rig.submit(rdd)
@@ -165,13 +165,13 @@ def test_exc_3_a_fetch_failure_can_bar_its_host():
 
 
 @pytest.mark.parametrize("setting", [{"task.maxFailures": 2}, {"excludeOnFailure.stage.maxFailedTasksPerExecutor": 0}])
-def test_exc_4_limits_that_make_no_sense_fail_at_start(setting):
+def test_limits_that_make_no_sense_fail_at_start(setting):
     with pytest.raises(SettingError, match=next(iter(setting))):
         Rig(settings=EXCLUDE | setting)
 
 
 @pytest.mark.parametrize("replaced", [True, False])
-def test_exc_5_a_task_barred_everywhere_gets_a_new_executor_or_fails(replaced):
+def test_a_task_barred_everywhere_gets_a_new_executor_or_fails(replaced):
     rig = Rig("a1 a2", EXCLUDE)
     rig.submit(source(1))
     rig.fail(rig.on("a1"))
@@ -186,7 +186,7 @@ def test_exc_5_a_task_barred_everywhere_gets_a_new_executor_or_fails(replaced):
     assert rig.finished() if replaced else "cannot run anywhere" in rig.error() and "boom" in rig.error()
 
 
-def test_exc_5_the_only_executor_of_a_barred_host_is_not_replaced_for_ever():
+def test_the_only_executor_of_a_barred_host_is_not_replaced_for_ever():
     rig = Rig("a0", EXCLUDE)
     rig.submit(source(1))
     for number in range(200):
@@ -199,14 +199,14 @@ def test_exc_5_the_only_executor_of_a_barred_host_is_not_replaced_for_ever():
     assert len(rig.issued(commands.KillExecutor)) <= 2
 
 
-def test_exc_5_with_no_idle_executor_it_fails_at_once():
+def test_with_no_idle_executor_a_task_barred_everywhere_fails_at_once():
     rig = Rig("a1", EXCLUDE)
     rig.submit(source(2))
     rig.fail(rig.on("a1"))
     assert "partition 0 cannot run anywhere" in rig.error()
 
 
-def test_spec_1_never_when_off_for_a_barrier_or_for_a_single_task():
+def test_nothing_is_speculated_when_off_for_a_barrier_or_for_a_single_task():
     off, barrier = one_straggler(settings={}), one_straggler(rdd=source(2, barrier=True))
     single = Rig(settings=SPECULATE)
     single.submit(source(1))
@@ -215,7 +215,7 @@ def test_spec_1_never_when_off_for_a_barrier_or_for_a_single_task():
         assert copies(rig) == []
 
 
-def test_spec_2_a_copy_starts_after_the_quantile_at_a_multiple_of_the_median():
+def test_a_copy_starts_after_the_quantile_at_a_multiple_of_the_median():
     rig = one_straggler()
     rig.wait(10)
     (copy,) = copies(rig)
@@ -226,14 +226,14 @@ def test_spec_2_a_copy_starts_after_the_quantile_at_a_multiple_of_the_median():
     assert copies(early) == []
 
 
-def test_spec_3_a_task_with_no_reported_rate_counts_as_slow():
+def test_a_task_with_no_reported_rate_counts_as_slow():
     rig = one_straggler()
     rig.wait(2.2)
     assert len(copies(rig)) == 1
 
 
 @pytest.mark.parametrize(("tasks", "expected"), [(1, 1), (2, 0)])
-def test_spec_4_the_fixed_threshold_serves_stages_that_fit_one_host(tasks, expected):
+def test_the_fixed_threshold_serves_stages_that_fit_one_host(tasks, expected):
     rig = Rig("a1 b1 c1 d1", SPECULATE | {"speculation.task.duration.threshold": "2s"})
     rig.submit(source(tasks))
     rig.wait(2.2)
@@ -241,7 +241,7 @@ def test_spec_4_the_fixed_threshold_serves_stages_that_fit_one_host(tasks, expec
 
 
 @pytest.mark.parametrize(("life", "expected"), [("500ms", 1), ("5s", 0)])
-def test_spec_5_a_task_that_would_outlive_its_decommissioned_executor_is_copied(life, expected):
+def test_a_task_that_would_outlive_its_decommissioned_executor_is_copied(life, expected):
     rig = Rig(settings=SPECULATE | {"executor.decommission.killInterval": life})
     rig.submit(source(2))
     rig.send(inputs.ExecutorDecommissioned("a1"))
@@ -251,7 +251,7 @@ def test_spec_5_a_task_that_would_outlive_its_decommissioned_executor_is_copied(
     assert len(copies(rig)) == expected
 
 
-def test_spec_6_a_copy_needs_another_host_and_the_first_success_kills_the_rest():
+def test_a_copy_needs_another_host_and_the_first_success_kills_the_rest():
     rig = one_straggler("a1 a2", rdd=shuffled(source(2)))
     rig.wait(10)
     assert copies(rig) == []
@@ -271,14 +271,14 @@ def test_a_failed_copy_leaves_the_original_to_run_alone():
     assert [task.id for task in rig.running()] == [0]
 
 
-def test_hb_1_an_executor_takes_tasks_once_registered_and_registers_once():
+def test_an_executor_takes_tasks_once_registered_and_registers_once():
     rig = Rig("")
     rig.submit(source(2))
     assert [command.task.executor_id for command in rig.add("a1")] == ["a1"]
     assert rig.add("a1") == []
 
 
-def test_hb_2_silence_loses_an_executor_at_the_timeout_and_a_long_task_does_not():
+def test_silence_loses_an_executor_at_the_timeout_and_a_long_task_does_not():
     rig = Rig(settings={"network.timeout": "10s"}, max_failures=1)
     rig.submit(source(2))
     for _ in range(50):
@@ -290,7 +290,7 @@ def test_hb_2_silence_loses_an_executor_at_the_timeout_and_a_long_task_does_not(
     assert rig.finished()
 
 
-def test_hb_2_a_driver_that_was_itself_stopped_blames_nobody():
+def test_a_driver_that_was_itself_stopped_blames_nobody():
     rig = Rig(settings={"network.timeout": "10s"})
     rig.now = 500
     assert rig.send(inputs.TimePassed()) == []
@@ -298,14 +298,14 @@ def test_hb_2_a_driver_that_was_itself_stopped_blames_nobody():
     assert len(rig.issued(commands.KillExecutor)) == 2
 
 
-def test_hb_3_reports_from_an_unknown_executor_change_nothing():
+def test_reports_from_an_unknown_executor_change_nothing():
     rig = Rig()
     rdd = rig.cached("z9")
     assert rig.send(inputs.HeartbeatReceived(["z9"])) == rig.lose("z9") == rig.lose_host("z") == []
     assert rig.directory.blocks_of(f"rdd_{rdd.id}") == []
 
 
-def test_lost_1_an_executor_takes_its_tasks_and_blocks_and_only_a_host_its_map_outputs():
+def test_an_executor_takes_its_tasks_and_blocks_and_only_a_host_its_map_outputs():
     rig, rdd = Rig("a1 a2"), shuffled(source(2))
     block = f"rdd_{rig.cached('a1').id}_0"
     rig.submit(rdd)
@@ -321,7 +321,7 @@ def test_lost_1_an_executor_takes_its_tasks_and_blocks_and_only_a_host_its_map_o
 
 
 @pytest.mark.parametrize(("rdd", "tasks"), [(shuffled(source(2)), 3), (source(2), 2)])
-def test_lost_2_finished_map_tasks_of_a_live_set_rerun_and_result_tasks_stand(rdd, tasks):
+def test_finished_map_tasks_of_a_live_set_rerun_and_result_tasks_stand(rdd, tasks):
     rig = Rig()
     rig.submit(rdd)
     rig.succeed(rig.on("a1"))
@@ -332,7 +332,7 @@ def test_lost_2_finished_map_tasks_of_a_live_set_rerun_and_result_tasks_stand(rd
     assert rig.finished()
 
 
-def test_lost_2_a_finished_stage_is_rebuilt_only_when_needed():
+def test_a_finished_stage_is_rebuilt_only_when_needed():
     rig, rdd = Rig(), shuffled(source(2))
     rig.submit(rdd)
     rig.finish_all()
@@ -342,7 +342,7 @@ def test_lost_2_a_finished_stage_is_rebuilt_only_when_needed():
 
 
 @pytest.mark.parametrize("proactive", [True, False])
-def test_rep_3_a_survivor_copies_a_block_whose_other_holder_is_lost(proactive):
+def test_a_survivor_copies_a_block_whose_other_holder_is_lost(proactive):
     rig = Rig("a1 b1 c1", {"storage.replication.proactive": proactive})
     rdd = rig.cached("a1", "a1")
     rig.cache(rdd, 0, "b1")

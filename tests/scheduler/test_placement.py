@@ -1,4 +1,4 @@
-"""Offers, buckets and the two waiting policies (TSK, DLY)."""
+"""Offers, buckets and the two waiting policies."""
 
 import heapq
 
@@ -32,13 +32,13 @@ def play(rig, task_s, move_s=0.0, until=1000.0):
             rig.succeed(launched[heapq.heappop(ends)[1]])
 
 
-def test_tsk_1_a_task_end_refills_its_executor_in_the_same_step():
+def test_a_task_end_refills_its_executor_in_the_same_step():
     rig = Rig()
     rig.submit(source(3))
     assert rig.succeed(rig.on("b1"))[-1].task.executor_id == "b1"
 
 
-def test_tsk_2_every_executor_gets_its_best_task_before_any_gets_a_worse_one():
+def test_every_executor_gets_its_best_task_before_any_gets_a_worse_one():
     rig = Rig("a1 a2 b1", {"locality.wait": 0})
     rig.submit(rig.cached("b1", "a2", "a2"))
     assert {task.executor_id: (task.partition, task.locality) for task in rig.running()} == {
@@ -48,7 +48,7 @@ def test_tsk_2_every_executor_gets_its_best_task_before_any_gets_a_worse_one():
     }
 
 
-def test_tsk_2_departure_tasks_spread_over_hosts_in_turn_and_not_at_random():
+def test_tasks_spread_over_hosts_in_turn_and_not_at_random():
     rig = Rig("a1 a2 b1 b2 c1 c2")
     rig.submit(source(2))
     rig.submit(source(1))
@@ -56,7 +56,7 @@ def test_tsk_2_departure_tasks_spread_over_hosts_in_turn_and_not_at_random():
 
 
 @pytest.mark.parametrize(("executor", "level"), [("a1", PROCESS), ("a2", NODE), ("b1", RACK), ("c1", ANY)])
-def test_tsk_3_a_task_is_in_the_buckets_of_its_executor_host_and_rack(executor, level):
+def test_a_task_is_in_the_buckets_of_its_executor_host_and_rack(executor, level):
     rig = Rig("a9", {"locality.wait": 0}, racks=RACKS)
     rig.submit(source(1))
     rig.submit(source(1, [["executor_a_a1"]]))
@@ -64,7 +64,7 @@ def test_tsk_3_a_task_is_in_the_buckets_of_its_executor_host_and_rack(executor, 
     assert rig.on(executor).locality is level
 
 
-def test_tsk_4_low_indexes_go_first_and_a_requeued_task_ahead_of_them():
+def test_low_indexes_go_first_and_a_requeued_task_ahead_of_them():
     rig = Rig("a1")
     rig.submit(source(3))
     rig.succeed(rig.on("a1"))
@@ -73,7 +73,7 @@ def test_tsk_4_low_indexes_go_first_and_a_requeued_task_ahead_of_them():
     assert [task.index for task in rig.launched()] == [0, 1, 1, 2]
 
 
-def test_tsk_5_levels_are_tried_in_order():
+def test_levels_are_tried_in_order():
     rig = Rig("b9 a1", {"locality.wait": 0}, racks=RACKS)
     rig.submit(source(1, [["b"]]))
     rig.submit(source(5, [["c"], ["b"], [], ["a"], ["executor_a_a1"]]))
@@ -81,21 +81,21 @@ def test_tsk_5_levels_are_tried_in_order():
     assert [task.locality for task in rig.launched(1)] == list(Locality)
 
 
-def test_tsk_6_departure_no_preference_is_reported_as_such():
+def test_a_task_with_no_preference_is_reported_as_such():
     rig = Rig()
     rig.submit(source(1))
     assert (rig.on("a1").locality, rig.placement(rig.on("a1")).reason) == (NO_PREF, "no-preference")
 
 
 @pytest.mark.parametrize("settings", [SPARK, {}])
-def test_tsk_7_places_with_no_live_executor_cause_no_wait(settings):
+def test_places_with_no_live_executor_cause_no_wait(settings):
     rig = Rig("a1 b1 c1", settings)
     rig.send(inputs.ExecutorDecommissioned("c1"))
     rig.submit(source(2, [["executor_z_z1"], ["executor_c_c1"]]))
     assert [rig.placement(task).reason for task in rig.running()] == ["preferred-unavailable"] * 2
 
 
-def test_tsk_8_a_new_executor_brings_a_better_level_back():
+def test_a_new_executor_brings_a_better_level_back():
     rig = Rig("", SPARK)
     rig.submit(source(3, [["executor_a_a1"]] * 3))
     rig.add("a1")
@@ -103,7 +103,7 @@ def test_tsk_8_a_new_executor_brings_a_better_level_back():
     assert first_launches(rig) == {"a1": (0, PROCESS)}
 
 
-def test_tsk_8_losing_the_preferred_executor_ends_the_wait():
+def test_losing_the_preferred_executor_ends_the_wait():
     rig = Rig(settings=SPARK)
     rig.submit(rig.cached("a1", "a1"))
     rig.wait(1)
@@ -111,7 +111,7 @@ def test_tsk_8_losing_the_preferred_executor_ends_the_wait():
     assert first_launches(rig)["b1"] == (1, ANY)
 
 
-def test_tsk_9_task_ids_are_unique_and_attempts_count_within_a_set():
+def test_task_ids_are_unique_and_attempts_count_within_a_set():
     rig = Rig("a1")
     rig.submit(shuffled(source(1), partitions=1))
     rig.fail(rig.on("a1"))
@@ -119,7 +119,7 @@ def test_tsk_9_task_ids_are_unique_and_attempts_count_within_a_set():
     assert [(task.id, task.stage_id, task.attempt) for task in rig.launched()] == [(0, 0, 0), (1, 0, 1), (2, 1, 0)]
 
 
-def test_dly_1_each_set_has_its_own_timer_started_at_its_creation():
+def test_each_set_has_its_own_timer_started_at_its_creation():
     rig = Rig("a1 b1 b2", SPARK)
     rig.submit(source(2, [["a"]] * 2))
     rig.wait(2)
@@ -128,26 +128,26 @@ def test_dly_1_each_set_has_its_own_timer_started_at_its_creation():
     assert [(task.stage_id, task.launched) for task in rig.launched()] == [(0, 0), (0, 3), (1, 5)]
 
 
-def test_dly_2_the_timer_moves_on_by_each_levels_own_wait():
+def test_the_timer_moves_on_by_each_levels_own_wait():
     rig = Rig("a1 b1", {"locality.wait.process": "1s", "locality.wait.node": "500ms"})
     rig.submit(rig.cached("a1", "a1"))
     rig.wait(10)
     assert first_launches(rig)["b1"] == (1.5, ANY)
 
 
-def test_dly_2_a_level_that_no_task_wants_is_left_at_once():
+def test_a_level_that_no_task_wants_is_left_at_once():
     rig = Rig(settings=SPARK)
     rig.submit(source(2, [["executor_a_a1"], ["b"]]))
     assert first_launches(rig) == {"a1": (0, PROCESS), "b1": (0, NODE)}
 
 
-def test_dly_3_tasks_with_no_preference_ignore_the_timer_and_bring_node_local_ones_along():
+def test_tasks_with_no_preference_ignore_the_timer_and_bring_node_local_ones_along():
     rig = Rig("a1 a2 b1", SPARK)
     rig.submit(source(3, [["executor_a_a1"], ["executor_a_a1"], []]))
     assert first_launches(rig) == {"a1": (0, PROCESS), "a2": (0, NODE), "b1": (0, NO_PREF)}
 
 
-def test_dly_4_a_launch_with_no_reject_restarts_the_wait():
+def test_a_launch_with_no_reject_restarts_the_wait():
     rig = Rig("a1", SPARK)
     rig.submit(source(4, [["a"]] * 4))
     rig.wait(2)
@@ -158,7 +158,8 @@ def test_dly_4_a_launch_with_no_reject_restarts_the_wait():
 
 
 @pytest.mark.parametrize(("legacy", "idle_one"), [(False, (6, ANY)), (True, None)])
-def test_dly_5_race_9_spark_18886_locality_starves_the_cluster_only_under_the_legacy_rule(legacy, idle_one):
+def test_locality_starves_the_cluster_only_under_the_legacy_rule(legacy, idle_one):
+    """SPARK-18886."""
     rig = Rig(settings=SPARK | {"locality.wait.legacyResetOnTaskLaunch": legacy})
     rig.submit(rig.cached(*["a1"] * 20))
     play(rig, task_s=0.7)
@@ -169,7 +170,7 @@ def test_dly_5_race_9_spark_18886_locality_starves_the_cluster_only_under_the_le
 @pytest.mark.parametrize(
     ("racks", "others"), [({}, {"b1": (6, ANY), "c1": (6, ANY)}), (RACKS, {"b1": (6, RACK), "c1": (9, ANY)})]
 )
-def test_dly_6_the_schedule_of_levels(racks, others):
+def test_each_level_is_allowed_when_the_waits_before_it_are_over(racks, others):
     rig = Rig("a1 a2 b1 c1", SPARK, racks=racks)
     rig.submit(rig.cached(*["a1"] * 5))
     rig.wait(20)

@@ -1,4 +1,4 @@
-"""Races that were once bugs in Spark, each under its ticket. The eighth and ninth are with rules FF-8 and DLY-5."""
+"""Races that were once bugs in Spark, each under its ticket."""
 
 from emberline.events import values
 from emberline.scheduler import commands, inputs
@@ -6,7 +6,8 @@ from emberline.scheduler.graph import Determinism
 from tests.scheduler.rig import Rig, narrow, shuffled, source
 
 
-def test_race_1_spark_19263_late_success_from_a_bad_executor():
+def test_a_late_success_from_a_distrusted_executor_is_not_counted():
+    """SPARK-19263."""
     rig = Rig("x1")
     b = shuffled(source(2))
     rig.submit(c := shuffled(b))
@@ -29,7 +30,8 @@ def test_race_1_spark_19263_late_success_from_a_bad_executor():
     assert rig.finished()
 
 
-def test_race_2_spark_23433_a_zombie_finishes_the_stage():
+def test_a_zombie_finishes_the_stage():
+    """SPARK-23433."""
     rig, rdd = Rig("a1 b1"), shuffled(source(1), partitions=10)
     rig.submit(last := shuffled(rdd))
     rig.finish_stage(0)
@@ -47,7 +49,8 @@ def test_race_2_spark_23433_a_zombie_finishes_the_stage():
     assert rig.attempts()[-1] == (2, 0, 2)
 
 
-def test_race_2_spark_23433_with_an_output_lost_meanwhile_the_next_attempt_starts_cleanly():
+def test_after_a_zombies_success_and_a_lost_output_the_next_attempt_starts_cleanly():
+    """SPARK-23433."""
     rig, rdd = Rig("a1 b1 c1"), shuffled(source(1), partitions=3)
     rig.submit(shuffled(rdd))
     rig.finish_stage(0)
@@ -62,7 +65,8 @@ def test_race_2_spark_23433_with_an_output_lost_meanwhile_the_next_attempt_start
     assert rig.finished()
 
 
-def test_race_3_spark_23207_spark_25341_spark_45182_retry_of_repartition():
+def test_a_retried_repartition_discards_what_its_readers_had_made():
+    """SPARK-23207, SPARK-25341, SPARK-45182."""
     rig = Rig("a1 b1 c1")
     repartitioned = shuffled(narrow(shuffled(source(1)), determinism=Determinism.INDETERMINATE), partitions=3)
     rig.submit(last := shuffled(repartitioned))
@@ -81,7 +85,8 @@ def test_race_3_spark_23207_spark_25341_spark_45182_retry_of_repartition():
     assert rig.finished()
 
 
-def test_race_4_spark_37300_loss_while_the_result_is_queued():
+def test_a_task_whose_executor_is_lost_while_its_result_is_queued_ends_once():
+    """SPARK-37300."""
     rig = Rig(max_failures=1)
     rig.submit(source(1))
     task = rig.on("a1")
@@ -93,7 +98,8 @@ def test_race_4_spark_37300_loss_while_the_result_is_queued():
     assert rig.issued(commands.DeliverResult) == [commands.DeliverResult(0, 0, "result of task 1")]
 
 
-def test_race_5_spark_22074_the_losing_copys_host_dies():
+def test_the_death_of_the_losing_copys_host_reruns_nothing():
+    """SPARK-22074."""
     rig, rdd = Rig("x1 y1 x2", {"speculation": True, "speculation.quantile": 0.3}), shuffled(source(3))
     rig.submit(rdd)
     original = rig.on("x1")
@@ -108,7 +114,8 @@ def test_race_5_spark_22074_the_losing_copys_host_dies():
     assert rig.finished()
 
 
-def test_race_6_spark_24589_spark_19631_two_committers():
+def test_two_stage_attempts_cannot_both_commit_a_partition():
+    """SPARK-24589, SPARK-19631."""
     rig, rdd = Rig("a1 b1 c1"), shuffled(source(1))
     rig.submit(rdd)
     rig.finish_stage(0)
@@ -131,7 +138,8 @@ def test_race_6_spark_24589_spark_19631_two_committers():
     assert not rig.may_commit(namesake())
 
 
-def test_race_7_spark_32003_loss_then_fetch_failure_in_one_epoch():
+def test_a_fetch_failure_after_a_loss_in_the_same_epoch_still_drops_the_outputs():
+    """SPARK-32003."""
     rig, rdd = Rig("x1"), shuffled(source(3), partitions=3)
     rig.submit(rdd)
     rig.finish_stage(0)
@@ -146,7 +154,8 @@ def test_race_7_spark_32003_loss_then_fetch_failure_in_one_epoch():
     assert rig.tracker.epoch == epoch
 
 
-def test_race_10_spark_41360_the_dead_executor_comes_back():
+def test_an_executor_given_up_for_dead_cannot_come_back():
+    """SPARK-41360."""
     rig = Rig("x1 y1", {"network.timeout": "10s"})
     rdd = rig.cached("x1")
     rig.wait(8)
@@ -159,7 +168,8 @@ def test_race_10_spark_41360_the_dead_executor_comes_back():
     assert [task.executor_id for task in rig.running()] == ["y1"]
 
 
-def test_spark_17644_a_fetch_failure_after_an_aborted_stage_is_still_retried():
+def test_a_fetch_failure_after_an_aborted_stage_is_still_retried():
+    """SPARK-17644."""
     rig = Rig(settings={"stage.maxConsecutiveAttempts": 2})
     doomed, healthy = shuffled(source(1), partitions=1), shuffled(source(1), partitions=1)
     rig.submit(doomed)

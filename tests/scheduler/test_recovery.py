@@ -1,4 +1,4 @@
-"""Map outputs, fetch failures, rollback, accumulators, commit and results (MAP, FF, IND, ACC, OCC, RES)."""
+"""Map outputs, fetch failures, rollback, accumulators, commit and results."""
 
 import msgspec
 import pytest
@@ -30,14 +30,14 @@ def dealt():
     return narrow(source(2), determinism=Determinism.INDETERMINATE)
 
 
-def test_map_1_sizes_are_within_a_tenth_and_zero_is_exact():
+def test_sizes_are_within_a_tenth_and_zero_is_exact():
     sizes = [0, 1, 2, 1000, 10**9]
     status = map_status("1", "a", 0, sizes)
     assert len(status.sizes) == len(sizes)
     assert all(size <= status.size(reducer) <= 1.1 * size for reducer, size in enumerate(sizes))
 
 
-def test_map_1_above_2000_reducers_it_keeps_the_empty_the_average_and_the_huge():
+def test_above_2000_reducers_a_status_keeps_the_empty_the_average_and_the_huge():
     sizes = [0 if reducer % 7 == 3 else 50 + 100 * (reducer % 2) for reducer in range(10_000)]
     sizes[5] = 2**30
     encoded = msgspec.msgpack.encode(map_status("1", "a", 0, sizes))
@@ -48,7 +48,7 @@ def test_map_1_above_2000_reducers_it_keeps_the_empty_the_average_and_the_huge()
     assert len(msgspec.msgpack.encode(map_status("1", "a", 0, [9] * 10_000))) < 100
 
 
-def test_map_2_a_later_status_replaces_and_removal_must_name_the_writer():
+def test_a_later_status_replaces_and_removal_must_name_the_writer():
     tracker = MapOutputTracker()
     tracker.add_shuffle(0, 1)
     tracker.register(0, 0, map_status("1", "a", 0, [1]))
@@ -59,7 +59,7 @@ def test_map_2_a_later_status_replaces_and_removal_must_name_the_writer():
     assert tracker.missing(0) == [0]
 
 
-def test_map_3_tasks_carry_the_epoch_at_which_their_set_was_made():
+def test_tasks_carry_the_epoch_at_which_their_set_was_made():
     rig, _ = reading(reducers=3)
     rig.lose_host("a")
     rig.succeed(rig.on("b1"))
@@ -67,13 +67,13 @@ def test_map_3_tasks_carry_the_epoch_at_which_their_set_was_made():
     assert [command.epoch for command in rig.issued(commands.LaunchTask)] == [0, 0, 1, 1, 1]
 
 
-def test_ff_1_a_fetch_failure_makes_a_zombie_whose_tasks_run_on():
+def test_a_fetch_failure_makes_a_zombie_whose_tasks_run_on():
     rig, rdd = reading(reducers=4)
     assert rig.fail_fetch(rig.on("a1"), rdd) == [commands.ReleaseStage(1, 0)]
     assert rig.succeed(rig.on("b1")) == [commands.DeliverResult(0, 1, "result of task 3")]
 
 
-def test_ff_2_one_resubmission_after_200_ms_and_older_attempts_are_ignored():
+def test_one_resubmission_after_200_ms_and_older_attempts_are_ignored():
     rig, rdd = reading("a1 b1 c1", maps=3, reducers=3)
     first, second, late = rig.running()
     rig.fail_fetch(first, rdd, 0)
@@ -88,7 +88,7 @@ def test_ff_2_one_resubmission_after_200_ms_and_older_attempts_are_ignored():
 
 
 @pytest.mark.parametrize("limit", [4, 2])
-def test_ff_3_the_reader_aborts_after_so_many_failed_attempts_in_a_row(limit):
+def test_the_reader_aborts_after_so_many_failed_attempts_in_a_row(limit):
     rig, rdd = reading(settings={"stage.maxConsecutiveAttempts": limit}, reducers=1)
     for _ in range(limit):
         assert rig.error() is None
@@ -99,7 +99,7 @@ def test_ff_3_the_reader_aborts_after_so_many_failed_attempts_in_a_row(limit):
 
 
 @pytest.mark.parametrize(("in_all", "finishes"), [(4, True), (3, False)])
-def test_ff_3_a_success_clears_the_record_but_not_the_total(in_all, finishes):
+def test_a_success_clears_the_record_but_not_the_total(in_all, finishes):
     rig = Rig("a1", {"stage.maxConsecutiveAttempts": 2, "stage.maxAttempts": in_all})
     middle = shuffled(source(1), partitions=1)
     rig.submit(last := shuffled(middle, partitions=1))
@@ -114,7 +114,7 @@ def test_ff_3_a_success_clears_the_record_but_not_the_total(in_all, finishes):
 
 
 @pytest.mark.parametrize(("whole_host", "left"), [(False, [None, "b1", "a2"]), (True, [None, "b1", None])])
-def test_ff_4_the_writer_loses_its_outputs_of_every_shuffle_and_keeps_its_cache(whole_host, left):
+def test_the_writer_loses_its_outputs_of_every_shuffle_and_keeps_its_cache(whole_host, left):
     rig, rdd = reading("a1 b1 a2", {"files.fetchFailure.unRegisterOutputOnHost": whole_host}, maps=3)
     cached, other = rig.cached("a1"), shuffled(source(1))
     rig.tracker.add_shuffle(shuffle_of(other), 1)
@@ -124,7 +124,7 @@ def test_ff_4_the_writer_loses_its_outputs_of_every_shuffle_and_keeps_its_cache(
     assert rig.directory.locations(f"rdd_{cached.id}_0") == [values.Place("a", "a1")]
 
 
-def test_ff_4_a_wiped_disk_under_many_writers_costs_two_attempts():
+def test_a_wiped_disk_under_many_writers_costs_two_attempts():
     rig, rdd = reading("a1 a2 a3 a4 a5 a6", maps=6, reducers=1)
     wiped = {task.id for task in rig.launched(0)}
     while bad := [i for i, status in enumerate(rig.tracker.statuses(shuffle_of(rdd))) if status.task_id in wiped]:
@@ -133,7 +133,7 @@ def test_ff_4_a_wiped_disk_under_many_writers_costs_two_attempts():
     assert rig.attempts()[2:] == [(0, 1, 1), (1, 1, 1), (0, 2, 6), (1, 2, 1)]
 
 
-def test_ff_5_each_clean_up_runs_once_for_an_epoch():
+def test_each_clean_up_runs_once_for_an_epoch():
     rig, rdd = reading()
     rig.fail_fetch(rig.on("a1"), rdd, 0)
     epoch = rig.tracker.epoch
@@ -141,7 +141,7 @@ def test_ff_5_each_clean_up_runs_once_for_an_epoch():
     assert rig.tracker.epoch == epoch
 
 
-def test_ff_6_a_success_from_a_distrusted_writer_is_not_registered_and_the_gap_is_repaired():
+def test_a_success_from_a_distrusted_writer_is_not_registered_and_the_gap_is_repaired():
     rig, rdd = reading(reducers=1)
     other = shuffled(source(1))
     rig.submit(other)
@@ -152,7 +152,7 @@ def test_ff_6_a_success_from_a_distrusted_writer_is_not_registered_and_the_gap_i
     assert rig.attempts()[-1] == (2, 1, 1)
 
 
-def test_ff_7_a_zombies_success_counts_and_a_copy_already_started_is_not_killed():
+def test_a_zombies_success_counts_and_a_copy_already_started_is_not_killed():
     rig, rdd = reading("a1 b1 c1", reducers=2)
     failing, zombie = rig.running()
     rig.fail_fetch(failing, rdd)
@@ -164,7 +164,8 @@ def test_ff_7_a_zombies_success_counts_and_a_copy_already_started_is_not_killed(
     assert [command.value for command in rig.issued(commands.DeliverResult)] == [f"result of task {zombie.id}"]
 
 
-def test_ff_8_race_8_spark_19276_a_hidden_fetch_failure_counts_against_no_task():
+def test_a_hidden_fetch_failure_counts_against_no_task():
+    """SPARK-19276."""
     """The executor reports the failure that its shuffle reader recorded, whatever the user's code then raised."""
     rig, rdd = Rig(max_failures=1), shuffled(source(2), partitions=1)
     rig.submit(rdd)
@@ -185,7 +186,7 @@ def test_ff_8_race_8_spark_19276_a_hidden_fetch_failure_counts_against_no_task()
         (source(2, determinism=Determinism.INDETERMINATE, checkpointed=True), 1),
     ],
 )
-def test_ind_1_ind_2_only_a_stage_with_an_indeterminate_rdd_reruns_whole(written, rerun):
+def test_only_a_stage_with_an_indeterminate_rdd_reruns_whole(written, rerun):
     rig, rdd = Rig(), shuffled(written, partitions=1)
     rig.submit(rdd)
     rig.finish_stage(0)
@@ -195,7 +196,7 @@ def test_ind_1_ind_2_only_a_stage_with_an_indeterminate_rdd_reruns_whole(written
     assert rig.finished()
 
 
-def test_ind_3_a_later_job_also_reruns_an_indeterminate_stage_whole():
+def test_a_later_job_also_reruns_an_indeterminate_stage_whole():
     rig, rdd = Rig(), shuffled(dealt())
     rig.submit(rdd)
     rig.finish_all()
@@ -204,7 +205,7 @@ def test_ind_3_a_later_job_also_reruns_an_indeterminate_stage_whole():
     assert (rig.attempts()[-1], rig.writers(rdd)) == ((2, 0, 2), [None, None])
 
 
-def test_ind_4_running_readers_in_other_jobs_are_killed_and_rolled_back():
+def test_running_readers_in_other_jobs_are_killed_and_rolled_back():
     rig, shared = Rig("a1 b1 c1"), shuffled(dealt())
     downstream = shuffled(shared)
     rig.submit(downstream)
@@ -222,7 +223,7 @@ def test_ind_4_running_readers_in_other_jobs_are_killed_and_rolled_back():
 
 
 @pytest.mark.parametrize("shown", ["delivered", "committed", None])
-def test_ind_5_a_result_stage_is_rolled_back_only_if_nothing_has_reached_the_user(shown):
+def test_a_result_stage_is_rolled_back_only_if_nothing_has_reached_the_user(shown):
     rig, rdd = Rig(), shuffled(dealt())
     rig.submit(rdd)
     rig.finish_stage(0)
@@ -239,7 +240,8 @@ def test_ind_5_a_result_stage_is_rolled_back_only_if_nothing_has_reached_the_use
         assert rig.finished()
 
 
-def test_acc_1_spark_20342_updates_are_merged_before_the_result_and_the_task_end_has_the_metrics():
+def test_updates_are_merged_before_the_result_and_the_task_end_has_the_metrics():
+    """SPARK-20342."""
     rig = Rig()
     rig.submit(source(1))
     issued = rig.succeed(rig.on("a1"), updates="+1", input_records=5)
@@ -247,7 +249,7 @@ def test_acc_1_spark_20342_updates_are_merged_before_the_result_and_the_task_end
     assert rig.published(events.TaskEnd)[0].metrics.input_records == 5
 
 
-def test_acc_2_a_result_partition_counts_once_for_each_job():
+def test_a_result_partition_counts_once_for_each_job():
     rig, rdd = reading("a1 b1 c1")
     failing, zombie = rig.running()
     rig.fail_fetch(failing, rdd)
@@ -261,7 +263,7 @@ def test_acc_2_a_result_partition_counts_once_for_each_job():
     assert rig.merged() == ["copy", "next job"]
 
 
-def test_acc_3_departure_a_map_partition_counts_once_even_when_a_later_job_rebuilds_it():
+def test_a_map_partition_counts_once_even_when_a_later_job_rebuilds_it():
     rig, rdd = Rig(), shuffled(source(1))
     rig.submit(rdd)
     rig.succeed(rig.on("a1"), updates="first")
@@ -272,7 +274,8 @@ def test_acc_3_departure_a_map_partition_counts_once_even_when_a_later_job_rebui
     assert rig.merged() == ["first"]
 
 
-def test_acc_4_acc_5_spark_41497_only_the_retry_counts_after_a_task_that_cached_and_failed():
+def test_only_the_retry_counts_after_a_task_that_cached_and_failed():
+    """SPARK-41497."""
     """The executor drops what a failed task cached, so that the retry computes it and makes the updates again."""
     rig = Rig("a1")
     rig.submit(rdd := source(1, level=values.Level(False, True)))
@@ -283,14 +286,14 @@ def test_acc_4_acc_5_spark_41497_only_the_retry_counts_after_a_task_that_cached_
     assert rig.merged() == ["retry"]
 
 
-def test_occ_1_the_first_asker_wins_and_only_once():
+def test_the_first_to_ask_to_commit_wins_and_only_once():
     rig = Rig()
     rig.submit(source(2))
     first, second = rig.running()
     assert [rig.may_commit(task) for task in (first, first, second)] == [True, False, True]
 
 
-def test_occ_2_failed_tasks_and_ended_stages_are_refused():
+def test_failed_tasks_and_ended_stages_are_refused():
     rig = Rig()
     rig.submit(source(2))
     first, second = rig.running()
@@ -300,7 +303,7 @@ def test_occ_2_failed_tasks_and_ended_stages_are_refused():
     assert rig.send(inputs.CommitRequested(second.id)) == [commands.AnswerCommit(second.id, "b1", False)]
 
 
-def test_occ_3_a_failed_winner_frees_the_right():
+def test_a_failed_winner_frees_the_right():
     rig = Rig("a1")
     rig.submit(source(1))
     assert rig.may_commit(rig.on("a1"))
@@ -308,7 +311,7 @@ def test_occ_3_a_failed_winner_frees_the_right():
     assert rig.may_commit(rig.on("a1"))
 
 
-def test_res_2_res_3_an_announced_result_frees_the_core_and_is_fetched():
+def test_an_announced_result_frees_the_core_and_is_fetched():
     rig = Rig("a1")
     rig.submit(source(2))
     first = rig.on("a1")
@@ -321,7 +324,7 @@ def test_res_2_res_3_an_announced_result_frees_the_core_and_is_fetched():
     assert len(rig.published(events.TaskGettingResult)) == 1
 
 
-def test_res_4_a_lost_result_reruns_its_task_and_is_not_summed_twice():
+def test_a_lost_result_reruns_its_task_and_is_not_summed_twice():
     rig = Rig("a1", {"driver.maxResultSize": "3m"}, max_failures=2)
     rig.submit(source(1))
     for _ in range(2):
@@ -334,7 +337,7 @@ def test_res_4_a_lost_result_reruns_its_task_and_is_not_summed_twice():
 
 @pytest.mark.parametrize("announced", [True, False])
 @pytest.mark.parametrize(("limit", "fits"), [(2000, True), (1999, False), (0, True)])
-def test_res_1_res_5_results_add_up_and_going_over_aborts_before_any_fetch(limit, fits, announced):
+def test_results_add_up_and_going_over_aborts_before_any_fetch(limit, fits, announced):
     rig = Rig(settings={"driver.maxResultSize": limit})
     rig.submit(source(2))
     rig.succeed(rig.on("a1"), result_bytes=1000)
@@ -349,7 +352,7 @@ def test_res_1_res_5_results_add_up_and_going_over_aborts_before_any_fetch(limit
         assert len(rig.issued(commands.DiscardResult)) == announced
 
 
-def test_res_5_map_stages_are_exempt():
+def test_map_stages_are_exempt_from_the_result_limit():
     rig = Rig(settings={"driver.maxResultSize": 10})
     rig.submit(shuffled(source(1)))
     rig.succeed(rig.on("a1"), result_bytes=1000)

@@ -1,4 +1,4 @@
-"""Pools, cancellation and barrier stages (POOL, JOB, BAR)."""
+"""Pools, cancellation and barrier stages."""
 
 from collections import Counter
 
@@ -43,7 +43,7 @@ def answers(rig):
     return [(command.task_id, command.messages, command.error) for command in rig.issued(commands.AnswerBarrier)]
 
 
-def test_pool_1_fifo_serves_the_older_job_first_and_later_ones_take_what_is_left():
+def test_fifo_serves_the_older_job_first_and_later_ones_take_what_is_left():
     rig = Rig()
     rig.submit(shuffled(source(1), partitions=3))
     rig.submit(source(5))
@@ -54,14 +54,14 @@ def test_pool_1_fifo_serves_the_older_job_first_and_later_ones_take_what_is_left
     assert rig.killed() == []
 
 
-def test_pool_2_needy_pools_come_first_then_weights_then_names(pools):
+def test_needy_pools_come_first_then_weights_then_names(pools):
     assert shares(pools(x="<weight>2</weight>", y=""), "y", "x") == [2, 4]
     assert shares(pools(x="<weight>9</weight>", y="<minShare>5</minShare>"), "x", "y") == [1, 5]
     assert shares(pools(x="<minShare>4</minShare>", y="<minShare>8</minShare>"), "x", "y") == [2, 4]
     assert shares(pools(x="", y=""), "y", "x", executors=1) == [0, 1]
 
 
-def test_pool_3_the_order_is_fixed_within_a_round():
+def test_the_order_is_fixed_within_a_round():
     rig, rdd = Rig(settings=FAIR), shuffled(source(1))
     rig.submit(rdd)
     rig.submit(rdd)
@@ -69,14 +69,14 @@ def test_pool_3_the_order_is_fixed_within_a_round():
     assert [task.stage_id for task in rig.running()] == [1, 1]
 
 
-def test_pool_4_a_bad_value_warns_and_takes_its_default(pools, caplog):
+def test_a_bad_value_warns_and_takes_its_default(pools, caplog):
     settings = pools(x="<weight>heavy</weight><schedulingMode>fair</schedulingMode>", y="")
     assert shares(settings, "x", "x", "y", executors=4) == [1, 1, 2]
     assert "Pool 'x' has weight 'heavy', so it gets 1" in caplog.text
 
 
 @pytest.mark.parametrize("text", [None, "<allocations><pool>"])
-def test_pool_4_a_missing_or_malformed_file_fails_start_up(tmp_path, text):
+def test_a_missing_or_malformed_file_fails_start_up(tmp_path, text):
     path = tmp_path / "pools.xml"
     if text:
         path.write_text(text)
@@ -84,7 +84,7 @@ def test_pool_4_a_missing_or_malformed_file_fails_start_up(tmp_path, text):
         Rig(settings=FAIR | {"scheduler.allocation.file": path})
 
 
-def test_pool_5_the_default_pool_and_unknown_names(pools, caplog):
+def test_the_default_pool_and_unknown_names(pools, caplog):
     assert shares(FAIR, "", "") == [3, 3]
     assert shares(pools(x=""), "", "") == [6, 0]
     assert shares({}, "x", "y") == [6, 0]
@@ -107,7 +107,7 @@ def test_pool_5_the_default_pool_and_unknown_names(pools, caplog):
         ("all", None, [0, 1, 2]),
     ],
 )
-def test_job_1_job_2_cancelling_by_id_group_tag_stage_or_all(by, target, cancelled):
+def test_cancelling_by_id_group_tag_stage_or_all(by, target, cancelled):
     rig, rdd = Rig(), shuffled(source(2))
     rig.submit(rdd, group="g", tags="t1,t2")
     rig.submit(rdd, tags="t2")
@@ -119,7 +119,7 @@ def test_job_1_job_2_cancelling_by_id_group_tag_stage_or_all(by, target, cancell
     assert rig.finished(later)
 
 
-def test_job_3_only_stages_that_nobody_else_needs_are_killed_and_outputs_remain():
+def test_only_stages_that_nobody_else_needs_are_killed_and_outputs_remain():
     rig, rdd = Rig(), shuffled(source(2))
     rig.submit(rdd)
     rig.submit(rdd)
@@ -131,7 +131,7 @@ def test_job_3_only_stages_that_nobody_else_needs_are_killed_and_outputs_remain(
     assert (rig.killed(), rig.writers(rdd)) == ([rig.on("b1").id], ["a1", None])
 
 
-def test_job_5_the_caller_is_released_at_once_and_the_core_when_the_task_stops():
+def test_the_caller_is_released_at_once_and_the_core_when_the_task_stops():
     rig = Rig("a1")
     rig.submit(source(1))
     rig.submit(source(1))
@@ -150,14 +150,14 @@ def test_job_5_the_caller_is_released_at_once_and_the_core_when_the_task_stops()
         (narrow(source(2, barrier=True), narrow(source(2, barrier=True))), None, {}, "one barrier parent"),
     ],
 )
-def test_bar_1_lineages_that_cannot_run_together_are_refused(rdd, partitions, settings, advice):
+def test_lineages_that_cannot_run_together_are_refused(rdd, partitions, settings, advice):
     rig = Rig(settings=settings)
     rig.submit(rdd, partitions)
     assert advice in rig.error()
     assert rig.launched() == []
 
 
-def test_bar_2_too_few_slots_warn_soon_hold_nobody_up_and_fail_in_the_end(caplog):
+def test_too_few_slots_warn_soon_hold_nobody_up_and_fail_in_the_end(caplog):
     rig = together("a1")
     rig.submit(source(1))
     rig.finish_all()
@@ -171,7 +171,7 @@ def test_bar_2_too_few_slots_warn_soon_hold_nobody_up_and_fail_in_the_end(caplog
     assert "2 tasks at once, and there are only 1" in rig.error()
 
 
-def test_bar_3_all_tasks_start_together_and_later_jobs_cannot_starve_them():
+def test_all_tasks_start_together_and_later_jobs_cannot_starve_them():
     rig = Rig()
     rig.submit(source(1))
     rig.submit(source(2, [["b"], ["a"]], barrier=True))
@@ -181,7 +181,7 @@ def test_bar_3_all_tasks_start_together_and_later_jobs_cannot_starve_them():
     assert [(command.task.stage_id, command.barrier_hosts) for command in launches] == [(1, ("b", "a"))] * 2
 
 
-def test_bar_4_one_failure_kills_the_rest_and_the_stage_runs_again_whole():
+def test_one_failure_kills_the_rest_and_the_stage_runs_again_whole():
     rdd = shuffled(source(3, barrier=True))
     rig = together("a1 b1 c1", rdd=rdd)
     done, failing, killed = rig.running()
@@ -197,14 +197,14 @@ def test_bar_4_one_failure_kills_the_rest_and_the_stage_runs_again_whole():
     assert rig.finished()
 
 
-def test_bar_4_a_barrier_result_stage_fails_its_job():
+def test_a_barrier_result_stage_fails_its_job():
     rig = together()
     rig.fail(rig.on("a1"))
     assert "barrier result stage" in rig.error()
     assert "boom" in rig.error()
 
 
-def test_bar_4_a_barrier_reader_drops_a_whole_hosts_outputs_so_that_the_next_job_succeeds():
+def test_a_barrier_reader_drops_a_whole_hosts_outputs_so_that_the_next_job_succeeds():
     rdd = shuffled(source(2), barrier=True)
     rig = together("a1 a2", rdd=rdd)
     rig.finish_stage(0)
@@ -212,7 +212,7 @@ def test_bar_4_a_barrier_reader_drops_a_whole_hosts_outputs_so_that_the_next_job
     assert rig.writers(rdd) == [None, None]
 
 
-def test_bar_5_calls_return_when_all_have_called_with_messages_in_partition_order():
+def test_calls_return_when_all_have_called_with_messages_in_partition_order():
     rig = together()
     for _ in range(2):
         assert rig.send(inputs.BarrierReached(1, "allGather", "second")) == []
@@ -223,7 +223,7 @@ def test_bar_5_calls_return_when_all_have_called_with_messages_in_partition_orde
 @pytest.mark.parametrize(
     ("other", "error"), [("mixes", "same call"), ("is late", "within 5 s"), ("ends", "without reaching")]
 )
-def test_bar_5_a_call_that_cannot_complete_fails(other, error):
+def test_a_call_that_cannot_complete_fails(other, error):
     rig = together(settings={"barrier.sync.timeout": 5})
     rig.send(inputs.BarrierReached(0, "barrier"))
     if other == "mixes":

@@ -129,7 +129,7 @@ def test_finding_a_bucket_takes_a_few_small_reads_among_many_reducers(cluster, m
 
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("reader_host", ["a", "b"])
-def test_ff_8_damage_is_a_fetch_failure_that_the_task_remembers(cluster, damage, reader_host):
+def test_damage_is_a_fetch_failure_that_the_task_remembers(cluster, damage, reader_host):
     writer = cluster.add("1", "a")
     for _ in range(2):
         write(writer, [(1, b"some records"), (0, b"others")])
@@ -182,7 +182,7 @@ def test_a_host_that_does_not_answer_is_a_fetch_failure(cluster, fate):
             list(task(reader).read(0, 0))
 
 
-def test_map_3_statuses_are_kept_until_the_epoch_rises_or_the_shuffle_is_dropped(cluster):
+def test_statuses_are_kept_until_the_epoch_rises_or_the_shuffle_is_dropped(cluster):
     executor = cluster.add("1")
     write(executor, [(0, b"x")])
     asked = []
@@ -226,7 +226,7 @@ def test_the_file_server_refuses_names_that_are_not_its_own(cluster, file):
 
 
 @pytest.mark.parametrize("reducers", [2, 3000])
-def test_dec_1_map_outputs_can_be_read_after_moving_to_another_host(cluster, reducers):
+def test_map_outputs_can_be_read_after_moving_to_another_host(cluster, reducers):
     leaving, staying = cluster.add("1", "a"), cluster.add("2", "b")
     frame = os.urandom(600_000)
     write(leaving, [(1, frame)], reducers)
@@ -240,7 +240,7 @@ def test_dec_1_map_outputs_can_be_read_after_moving_to_another_host(cluster, red
     assert list(task(cluster.add("3", "c")).read(0, 1)) == [frame]
 
 
-def test_dec_1_a_move_that_fails_leaves_nothing(cluster):
+def test_a_move_that_fails_leaves_nothing(cluster):
     leaving, staying = cluster.add("1", "a"), cluster.add("2", "b")
     write(leaving, [(0, b"x")])
     leaving.folder.remove_shuffle(0)

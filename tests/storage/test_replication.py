@@ -45,7 +45,7 @@ def test_one_failed_upload_is_made_up_for(cluster):
     assert cluster.holders("rdd_1_0") == ["1", "2"]
 
 
-def test_a_second_failure_ends_it_with_a_warning(cluster, caplog):
+def test_a_second_failed_upload_ends_replication_with_a_warning(cluster, caplog):
     writer = cluster.add("1")
     cluster.add("dead", "b").server.close()
     full = cluster.add("full", "c", pool=1)
