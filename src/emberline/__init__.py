@@ -12,12 +12,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from emberline.api.broadcast import Broadcast
     from emberline.api.conf import SparkConf
     from emberline.api.context import SparkContext
     from emberline.api.monitoring.status import SparkExecutorInfo, SparkJobInfo, SparkStageInfo, StatusTracker
     from emberline.api.rdd import RDD, RDDBarrier
     from emberline.api.tasks.accumulators import Accumulator, AccumulatorParam
+    from emberline.api.tasks.broadcast import Broadcast
     from emberline.api.tasks.spark_files import SparkFiles
     from emberline.api.tasks.task_context import BarrierTaskContext, BarrierTaskInfo, TaskContext
     from emberline.api.values.storage_level import StorageLevel
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "api.tasks.accumulators": "Accumulator AccumulatorParam",
-    "api.broadcast": "Broadcast",
+    "api.tasks.broadcast": "Broadcast",
     "api.conf": "SparkConf",
     "api.context": "SparkContext",
     "api.rdd": "RDD RDDBarrier",

@@ -1,5 +1,5 @@
 """The names of `pyspark.broadcast`."""
 
-from emberline.api.broadcast import Broadcast
+from emberline.api.tasks.broadcast import Broadcast
 
 __all__ = ["Broadcast"]

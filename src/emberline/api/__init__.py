@@ -15,7 +15,7 @@ _MOVED = {
     for package, modules in {
         "monitoring": "log_levels profiler status",
         "sql": "session text_reader",
-        "tasks": "accumulators spark_files task_context",
+        "tasks": "accumulators broadcast spark_files task_context",
         "values": "approximate partitioner resources row samplers serializers stat_counter storage_level",
     }.items()
     for module in modules.split()

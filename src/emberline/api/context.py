@@ -13,7 +13,6 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
-from emberline.api.broadcast import Broadcast
 from emberline.api.conf import SparkConf, launch_defaults
 from emberline.api.engine import sources
 from emberline.api.engine.application import Application, user_name
@@ -31,6 +30,7 @@ from emberline.api.monitoring.profiler import (
 from emberline.api.monitoring.status import StatusTracker
 from emberline.api.rdd import RDD, Path, unwrap, wrap
 from emberline.api.tasks.accumulators import Accumulator, AccumulatorParam, new_accumulator
+from emberline.api.tasks.broadcast import Broadcast
 from emberline.api.values.partitioner import partition_count
 from emberline.api.values.serializers import CloudPickleSerializer, Serializer
 from emberline.config import application, cluster, console

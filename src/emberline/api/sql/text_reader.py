@@ -75,9 +75,7 @@ class DataFrameReader(Partial):
         reader = partial(text.read_whole_text, encoding) if whole else partial(text.read_lines, lines, encoding)
         engine = self._context.engine
         partitions = _pack([entry for entry in entries if entry.size], engine.default_parallelism, whole)
-        files = FileDataset(
-            engine.new_dataset_id(), call_site(), reader, partitions, file_settings(engine.settings)
-        )
+        files = FileDataset(engine.new_dataset_id(), call_site(), reader, partitions, file_settings(engine.settings))
         rdd = wrap(self._context, LazyDataset.of(engine, files))
         return DataFrame(rdd.values() if whole else rdd)
 

@@ -14,7 +14,6 @@ from emberline.lineage.closures import capture, capture_into
 from emberline.storage.broadcast import Manifest, Publication, load
 
 if TYPE_CHECKING:
-    from emberline.api.context import SparkContext
     from emberline.cluster.driver import Driver
     from emberline.storage.manager import BlockManager
 
@@ -36,7 +35,7 @@ class Broadcast(Generic[T]):
 
     def __init__(
         self,
-        sc: SparkContext | None = None,
+        sc: Any = None,
         value: T | None = None,
         pickle_registry: object = None,
         path: str | None = None,
@@ -47,7 +46,7 @@ class Broadcast(Generic[T]):
             if sock_file is not None:
                 self.value = self.load(sock_file)
             return
-        self._driver = driver = sc._driver
+        self._driver = driver = sc.engine.driver
         publication = Publication(driver.data.blocks)
         self._keep_alive = capture_into(publication.file, value, publication.buffer_callback)
         self._manifest = driver.data.broadcast(publication)
