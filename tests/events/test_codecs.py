@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from emberline.errors import DamagedDataError
-from emberline.events.codecs import CODECS, Reader, Writer, sniff
+from emberline.events.codecs import CODECS, Writer, decode, sniff
 
 SPARK_LOGS = Path(__file__).parents[1] / "data" / "eventlogs"
 DATA = b"a line of text\n" * 5000 + random.Random(1).randbytes(70_000)
@@ -23,11 +23,17 @@ def encoded(codec, *pieces):
 
 
 def decoded(codec, data):
-    reader = Reader(io.BytesIO(data), codec)
-    return b"".join(reader), reader.cut_short
+    """The text, and whether it was cut short."""
+    text = b""
+    try:
+        for block in decode(io.BytesIO(data), codec):
+            text += block
+    except EOFError:
+        return text, True
+    return text, False
 
 
-@pytest.mark.parametrize("codec", [*CODECS, None])
+@pytest.mark.parametrize("codec", CODECS)
 def test_what_is_written_is_read_back_without_closing(codec):
     data = encoded(codec, DATA, b"", b"end")
     assert sniff(data[:8]) == codec
@@ -79,7 +85,7 @@ def test_zstd_checksums_and_skippable_frames():
 
 
 def test_a_highly_compressed_stream_comes_in_small_pieces():
-    sizes = [len(piece) for piece in Reader(io.BytesIO(zstandard.compress(bytes(50_000_000))), "zstd")]
+    sizes = [len(piece) for piece in decode(io.BytesIO(zstandard.compress(bytes(50_000_000))), "zstd")]
     assert sum(sizes) == 50_000_000
     assert max(sizes) <= 128 * 1024
 

@@ -19,7 +19,6 @@ from emberline.errors import DamagedDataError
 MAX_BLOCK_BYTES = 64 * 1024**2
 
 _WRITE_BLOCK_BYTES = 32 * 1024
-_PLAIN_READ_BYTES = 1024**2
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ZSTD_RLE_BLOCK = 1
@@ -30,10 +29,6 @@ _LZ4_LEVEL = 5  # the token's low nibble: blocks hold up to 2 ** (10 + level) by
 _SNAPPY_MAGIC = b"\x82SNAPPY\x00"
 _SNAPPY_HEADER = _SNAPPY_MAGIC + struct.pack(">II", 1, 1)
 _LZF_MAGIC = b"ZV"
-
-
-class _CutShortError(Exception):
-    """The stream ended inside a block."""
 
 
 class _Source:
@@ -47,7 +42,7 @@ class _Source:
         while len(data) < count:
             more = self._file.read(count - len(data))
             if not more:
-                raise _CutShortError
+                raise EOFError
             data += more
         return data
 
@@ -96,9 +91,9 @@ def _lz4_checksum(data: bytes) -> int:
 
 def _read_lz4(source: _Source) -> Iterator[bytes]:
     while header := source.take_or_end(_LZ4_HEADER.size):
-        magic, token, packed_length, length, checksum = _LZ4_HEADER.unpack(header)
+        magic, token, stored_length, length, checksum = _LZ4_HEADER.unpack(header)
         _expect(magic, _LZ4_MAGIC)
-        data = source.take(packed_length)
+        data = source.take(stored_length)
         if token & 0xF0 == _LZ4_COMPRESSED:
             data = bytes(cramjam.lz4.decompress_block(data, output_len=_checked(length)))
         if length and _lz4_checksum(data) != checksum:
@@ -107,10 +102,11 @@ def _read_lz4(source: _Source) -> Iterator[bytes]:
 
 
 def _write_lz4(data: bytes) -> bytes:
-    packed, method = bytes(cramjam.lz4.compress_block(data, store_size=False)), _LZ4_COMPRESSED
-    if len(packed) >= len(data):
-        packed, method = data, _LZ4_STORED
-    return _LZ4_HEADER.pack(_LZ4_MAGIC, method | _LZ4_LEVEL, len(packed), len(data), _lz4_checksum(data)) + packed
+    compressed, method = bytes(cramjam.lz4.compress_block(data, store_size=False)), _LZ4_COMPRESSED
+    if len(compressed) >= len(data):
+        compressed, method = data, _LZ4_STORED
+    header = _LZ4_HEADER.pack(_LZ4_MAGIC, method | _LZ4_LEVEL, len(compressed), len(data), _lz4_checksum(data))
+    return header + compressed
 
 
 def _read_snappy(source: _Source) -> Iterator[bytes]:
@@ -120,14 +116,14 @@ def _read_snappy(source: _Source) -> Iterator[bytes]:
             _expect((word + source.take(len(_SNAPPY_HEADER) - 4))[: len(_SNAPPY_MAGIC)], _SNAPPY_MAGIC)
             started = True
             continue
-        packed = source.take(int.from_bytes(word, "big"))
-        _checked(cramjam.snappy.decompress_raw_len(packed))
-        yield bytes(cramjam.snappy.decompress_raw(packed))
+        compressed = source.take(int.from_bytes(word, "big"))
+        _checked(cramjam.snappy.decompress_raw_len(compressed))
+        yield bytes(cramjam.snappy.decompress_raw(compressed))
 
 
 def _write_snappy(data: bytes) -> bytes:
-    packed = bytes(cramjam.snappy.compress_raw(data))
-    return len(packed).to_bytes(4, "big") + packed
+    compressed = bytes(cramjam.snappy.compress_raw(data))
+    return len(compressed).to_bytes(4, "big") + compressed
 
 
 def _read_lzf(source: _Source) -> Iterator[bytes]:
@@ -135,22 +131,22 @@ def _read_lzf(source: _Source) -> Iterator[bytes]:
         _expect(header[:2], _LZF_MAGIC)
         length = int.from_bytes(source.take(2), "big") if header[2] else None
         data = source.take(int.from_bytes(header[3:], "big"))
-        yield data if length is None else _unpack_lzf(data, length)
+        yield data if length is None else _decompress_lzf(data, length)
 
 
-def _unpack_lzf(packed: bytes, length: int) -> bytes:
+def _decompress_lzf(compressed: bytes, length: int) -> bytes:
     out, at = bytearray(), 0
-    while at < len(packed):
-        control = packed[at]
+    while at < len(compressed):
+        control = compressed[at]
         if control < 32:  # a run of literal bytes
-            out += packed[at + 1 : at + control + 2]
+            out += compressed[at + 1 : at + control + 2]
             at += control + 2
             continue
         count = (control >> 5) + 2
         if count == 9:
             at += 1
-            count += packed[at]
-        distance = ((control & 31) << 8) + packed[at + 1] + 1
+            count += compressed[at]
+        distance = ((control & 31) << 8) + compressed[at + 1] + 1
         at += 2
         start = len(out) - distance
         if start < 0:
@@ -191,28 +187,12 @@ def sniff(head: bytes) -> str | None:
     return next((name for name, codec in _CODECS.items() if head.startswith(codec.magic)), None)
 
 
-class Reader:
-    """Iterates over the decoded pieces of a stream; a codec of None passes it through.
-
-    Afterwards `cut_short` says whether it ended inside a block. Bytes that are wrong, rather than missing, raise
-    DamagedDataError.
-    """
-
-    def __init__(self, file: IO[bytes], codec: str | None) -> None:
-        self._file = file
-        self._codec = codec
-        self.cut_short = False
-
-    def __iter__(self) -> Iterator[bytes]:
-        if self._codec is None:
-            yield from iter(lambda: self._file.read(_PLAIN_READ_BYTES), b"")
-            return
-        try:
-            yield from filter(None, _CODECS[self._codec].read(_Source(self._file)))
-        except _CutShortError:
-            self.cut_short = True
-        except (ValueError, IndexError, zstandard.ZstdError, cramjam.DecompressionError) as error:
-            raise DamagedDataError(f"The {self._codec} stream is damaged: {error}.") from error
+def decode(file: IO[bytes], codec: str) -> Iterator[bytes]:
+    """A stream's blocks. An end inside a block raises EOFError, and bytes that are wrong DamagedDataError."""
+    try:
+        yield from filter(None, _CODECS[codec].read(_Source(file)))
+    except (ValueError, IndexError, zstandard.ZstdError, cramjam.DecompressionError) as error:
+        raise DamagedDataError(f"The {codec} stream is damaged: {error}.") from error
 
 
 class Writer:

@@ -34,6 +34,14 @@ _SCHEDULER = "org.apache.spark.scheduler.SparkListener"
 _SPELLINGS = {"id": "ID", "ids": "IDs", "rdd": "RDD", "cpu": "CPU", "jvm": "JVM", "gc": "GC", "of": "of"}
 
 
+def ms(seconds: float | None) -> int:
+    return round(seconds * 1e3) if seconds else 0
+
+
+def ns(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
 def or_none(value: T | UnsetType) -> T | None:
     return None if value is UNSET else value
 

@@ -12,7 +12,7 @@ from msgspec import UNSET, UnsetType
 from emberline.config.event_log import REDACTION_REGEX
 from emberline.events import schema, types, values
 from emberline.events.redaction import redact_properties, redact_settings, redact_urls
-from emberline.events.schema import EMPTY_LIST, Extra, TaskEndReason
+from emberline.events.schema import EMPTY_LIST, Extra, TaskEndReason, ms, ns
 
 _PORT = 1  # Spark insists on a positive port, and an executor here has none that outlives the run
 
@@ -37,7 +37,7 @@ def _task_lines(event: types.Event) -> list[schema.Spark] | None:
             extra = _extra(event, placement=placement)
             return [schema.TaskStart(_task_info(task), task.stage_id, task.stage_attempt, emberline=extra)]
         case types.TaskGettingResult(task=task):
-            info = _task_info(task, getting_result_time=_ms(event.time))
+            info = _task_info(task, getting_result_time=ms(event.time))
             return [schema.TaskGettingResult(info, emberline=_extra(event))]
         case types.TaskEnd():
             return [_task_end(event)]
@@ -47,7 +47,7 @@ def _task_lines(event: types.Event) -> list[schema.Spark] | None:
 
 
 def _job_lines(event: types.Event, regex: str) -> list[schema.Spark] | None:
-    now, extra = _ms(event.time), _extra(event)
+    now, extra = ms(event.time), _extra(event)
     match event:
         case types.JobStart(stages=stages):
             ids, infos = tuple(stage.id for stage in stages), tuple(map(_stage_info, stages))
@@ -71,7 +71,7 @@ def _job_lines(event: types.Event, regex: str) -> list[schema.Spark] | None:
 
 
 def _cluster_lines(event: types.Event) -> list[schema.Spark]:
-    now, extra = _ms(event.time), _extra(event)
+    now, extra = ms(event.time), _extra(event)
     match event:
         case types.ApplicationStart():
             return _application_start(event)
@@ -104,14 +104,6 @@ def _extra(event: types.Event, **fields: Any) -> Extra:
     return Extra(round(event.time, 6), **fields)
 
 
-def _ms(seconds: float | None) -> int:
-    return round(seconds * 1e3) if seconds else 0
-
-
-def _ns(seconds: float) -> int:
-    return round(seconds * 1e9)
-
-
 def _application_start(event: types.ApplicationStart) -> list[schema.Spark]:
     regex, extra = event.properties.get(REDACTION_REGEX.key, REDACTION_REGEX.default), _extra(event)
     settings = {"spark.scheduler.mode": "FIFO"} | redact_settings(event.properties, regex)
@@ -119,7 +111,7 @@ def _application_start(event: types.ApplicationStart) -> list[schema.Spark]:
     return [
         schema.LogStart(schema.SPARK_VERSION, emberline=_extra(event, format=schema.FORMAT_VERSION)),
         schema.EnvironmentUpdate(spark_properties=settings, system_properties=system, emberline=extra),
-        schema.ApplicationStart(_ms(event.time), event.name, event.app_id, event.user, emberline=extra),
+        schema.ApplicationStart(ms(event.time), event.name, event.app_id, event.user, emberline=extra),
     ]
 
 
@@ -153,7 +145,7 @@ def _stage_info(stage: types.StageInfo, submission_time: int | UnsetType = UNSET
         number_of_tasks=stage.num_tasks,
         rdd_info=tuple(map(_rdd_info, stage.rdds)),
         parent_ids=stage.parent_ids,
-        submission_time=submission_time if stage.submitted is None else _ms(stage.submitted),
+        submission_time=submission_time if stage.submitted is None else ms(stage.submitted),
         emberline=Extra(shuffle_id=stage.shuffle_id, submitted=stage.submitted),
         **ending,
     )
@@ -176,7 +168,7 @@ def _task_info(task: types.TaskInfo, **ending: Any) -> schema.TaskInfo:
     return schema.TaskInfo(
         task_id=task.id,
         index=task.index,
-        launch_time=_ms(task.launched),
+        launch_time=ms(task.launched),
         executor_id=task.executor_id,
         host=task.host,
         locality=task.locality.name,  # type: ignore[arg-type]
@@ -191,7 +183,7 @@ def _task_end(event: types.TaskEnd) -> schema.TaskEnd:
     task, metrics, killed = event.task, event.metrics, isinstance(event.reason, values.TaskKilled)
     failed = not killed and not isinstance(event.reason, values.Success)
     info = _task_info(
-        task, getting_result_time=_ms(event.getting_result), finish_time=_ms(event.time), failed=failed, killed=killed
+        task, getting_result_time=ms(event.getting_result), finish_time=ms(event.time), failed=failed, killed=killed
     )
     extra = _extra(event, launched=round(task.launched, 6), getting_result=event.getting_result)
     if metrics:
@@ -249,25 +241,25 @@ def _end_reason(reason: values.EndReason, task: types.TaskInfo) -> TaskEndReason
 
 def _task_metrics(metrics: values.TaskMetrics) -> schema.TaskMetrics:
     return schema.TaskMetrics(
-        executor_deserialize_time=_ms(metrics.deserialize_s),
-        executor_run_time=_ms(metrics.run_s),
-        executor_cpu_time=_ns(metrics.cpu_s),
+        executor_deserialize_time=ms(metrics.deserialize_s),
+        executor_run_time=ms(metrics.run_s),
+        executor_cpu_time=ns(metrics.cpu_s),
         peak_execution_memory=metrics.peak_execution_bytes,
         result_size=metrics.result_bytes,
-        jvm_gc_time=_ms(metrics.gc_s),
-        result_serialization_time=_ms(metrics.result_serialize_s),
+        jvm_gc_time=ms(metrics.gc_s),
+        result_serialization_time=ms(metrics.result_serialize_s),
         memory_bytes_spilled=metrics.memory_spilled_bytes,
         disk_bytes_spilled=metrics.disk_spilled_bytes,
         shuffle_read_metrics=schema.ShuffleRead(
             remote_blocks_fetched=metrics.shuffle_remote_blocks,
             local_blocks_fetched=metrics.shuffle_local_blocks,
-            fetch_wait_time=_ms(metrics.shuffle_fetch_wait_s),
+            fetch_wait_time=ms(metrics.shuffle_fetch_wait_s),
             remote_bytes_read=metrics.shuffle_remote_bytes,
             local_bytes_read=metrics.shuffle_local_bytes,
             total_records_read=metrics.shuffle_read_records,
         ),
         shuffle_write_metrics=schema.ShuffleWrite(
-            metrics.shuffle_write_bytes, _ns(metrics.shuffle_write_s), metrics.shuffle_write_records
+            metrics.shuffle_write_bytes, ns(metrics.shuffle_write_s), metrics.shuffle_write_records
         ),
         input_metrics=schema.Input(metrics.input_bytes, metrics.input_records),
         output_metrics=schema.Output(metrics.output_bytes, metrics.output_records),

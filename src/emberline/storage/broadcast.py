@@ -9,7 +9,6 @@ the memory, and a task that writes to an array changes only its own executor's p
 from __future__ import annotations
 
 import fcntl
-import io
 import logging
 import mmap
 import os
@@ -25,6 +24,7 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from emberline.config.storage import BROADCAST_COMPRESS, BROADCAST_PIECE
 from emberline.errors import DamagedDataError
+from emberline.storage.chained import as_file
 from emberline.storage.folder import shared_file
 from emberline.storage.frames import Sealed, Sealer, compression_wanted, unseal
 from emberline.storage.manager import DISK_ONLY
@@ -87,7 +87,7 @@ def load(blocks: BlockManager, manifest: Manifest, *, shared: bool) -> Any:
     """The value. If `shared`, its large arrays lie in memory that the host's other executors use too."""
     pickled, buffers = (_Pieces(blocks, manifest, stream) for stream in (manifest.pickled, manifest.buffers))
     memory = buffers.mapped() if shared and manifest.buffers.size >= _WORTH_A_FILE_BYTES else None
-    return pickle.load(io.BufferedReader(_Reader(pickled.in_order())), buffers=_split(memory or buffers.copied()))
+    return pickle.load(as_file(pickled.in_order()), buffers=_split(memory or buffers.copied()))
 
 
 class _Cutter:
@@ -247,21 +247,6 @@ class _Pieces:
                     log.warning("Block %s will not be offered to peers. %s", name, error)
             return piece
         return None
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces = pieces
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._pieces, b""))
-        count = min(len(buffer), len(rest))
-        buffer[:count], self._rest = rest[:count], rest[count:]
-        return count
 
 
 def _piece_name(broadcast_id: int, index: int) -> str:

@@ -104,15 +104,13 @@ class EventBuffer:
 
     def take(self, most: int) -> list[ev.Event]:
         with self._lock:
-            return self._take(most)
-
-    def _take(self, most: int) -> list[ev.Event]:
-        taken = self._events[:most]
-        del self._events[: len(taken)]
-        return taken
+            taken = self._events[:most]
+            del self._events[: len(taken)]
+            return taken
 
     def _compress(self) -> None:
-        new = dict(enumerate(self._take(len(self._events)), self._count))
+        new = dict(enumerate(self._events[:], self._count))
+        del self._events[: len(new)]
         self._count += len(new)
         task_ends = [event for event in new.values() if type(event) is ev.TaskEnd]
         job_ends = [event for event in new.values() if type(event) is ev.JobEnd]

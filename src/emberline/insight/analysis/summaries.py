@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from emberline.events import values
 from emberline.events.values import Level
-from emberline.insight.records import Application, Block, BlockEvent, Metrics, Rdd, Stage, Task
+from emberline.insight.records import Application, Block, BlockEvent, Metrics, Rdd, Stage, Task, TaskCounts
 from emberline.insight.status.tasks import add_metrics
 
 
@@ -18,12 +18,9 @@ def quantiles(values: Iterable[float], fractions: Sequence[float]) -> list[float
     return [ordered[min(int(fraction * len(ordered)), len(ordered) - 1)] for fraction in fractions]
 
 
-class ExecutorShare(Struct):
+class ExecutorShare(TaskCounts):
     """What one executor did in one stage attempt."""
 
-    succeeded: int = 0
-    failed: int = 0
-    killed: int = 0
     task_s: float = 0.0
     totals: Metrics = field(default_factory=Metrics)
 

@@ -20,6 +20,7 @@ from typing import IO, Any, NamedTuple
 from emberline.errors import DamagedDataError, InputError
 from emberline.events import codecs
 from emberline.events.redaction import redact_urls
+from emberline.storage.chained import as_file
 
 _ROLLING_PART = re.compile(r"events_(\d{1,9})_.+")
 _GZIP_MAGIC, _ZIP_MAGIC = b"\x1f\x8b", b"PK\x03\x04"
@@ -162,12 +163,12 @@ def decompress(file: IO[bytes]) -> Iterator[bytes]:
     pieces: Iterator[bytes] = iter(lambda: file.read(_READ_BYTES), b"")
     try:
         for _ in range(_MAX_LAYERS + 1):
-            stream = io.BufferedReader(_Joined(pieces), _READ_BYTES)
+            stream = as_file(pieces, _READ_BYTES)
             head = stream.peek(8)[:8]
             if head.startswith(_GZIP_MAGIC):
                 pieces = _pieces_of(gzip.GzipFile(fileobj=stream))
             elif codec := codecs.sniff(head):
-                pieces = _decoded(codecs.Reader(stream, codec))
+                pieces = codecs.decode(stream, codec)
             elif head.startswith(_UTF16_MARKS):  # PowerShell's `>` writes this
                 yield from (text.encode() for text in text_codecs.iterdecode(_pieces_of(stream), "utf-16", "replace"))
                 return
@@ -183,27 +184,3 @@ def decompress(file: IO[bytes]) -> Iterator[bytes]:
 
 def _pieces_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
     return iter(lambda: stream.read1(_READ_BYTES), b"")
-
-
-def _decoded(reader: codecs.Reader) -> Iterator[bytes]:
-    yield from reader
-    if reader.cut_short:
-        raise EOFError
-
-
-class _Joined(io.RawIOBase):
-    """Pieces as a file, so that one decoder can read another's output."""
-
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces = pieces
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._rest:
-            self._rest = memoryview(next(self._pieces, b""))
-        count = min(len(buffer), len(self._rest))
-        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
-        return count

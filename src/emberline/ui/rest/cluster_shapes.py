@@ -6,11 +6,12 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from emberline.events.schema import ms
 from emberline.events.values import Level
 from emberline.insight.analysis.summaries import StoredRdd, is_excluded, level_words
 from emberline.insight.records import Application, Block, Executor
 from emberline.ui.catalog import Listing
-from emberline.ui.rest.units import Json, date, known, ms
+from emberline.ui.rest.units import Json, date, known
 
 _NO_END = -0.001  # Spark's end time of an application that has none
 _RUNTIME = {"Java Version": "javaVersion", "Java Home": "javaHome", "Scala Version": "scalaVersion"}

@@ -5,17 +5,11 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from typing import Any
 
+from emberline.events.schema import ms
+
 Json = dict[str, Any]
 
 _EPOCH = datetime(1970, 1, 1)
-
-
-def ms(seconds: float) -> int:
-    return round(seconds * 1e3)
-
-
-def ns(seconds: float) -> int:
-    return round(seconds * 1e9)
 
 
 def date(time: float | None) -> str | None:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from emberline.events.schema import ms, ns
 from emberline.events.values import TaskKilled
 from emberline.insight.analysis.summaries import end_message, executor_shares, is_excluded, quantiles
 from emberline.insight.records import Application, Job, Metrics, Stage, Task
-from emberline.ui.rest.units import Json, date, known, ms, ns
+from emberline.ui.rest.units import Json, date, known
 
 
 class _Metric(NamedTuple):
