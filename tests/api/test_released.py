@@ -110,7 +110,7 @@ def test_stored_values_come_back_whole(ctx, tmp_path, name):
     if name == "pickle_file":
         rdd = ctx.pickleFile(stored.HERE / name)
     elif name == "sequence_file":
-        rdd = ctx.sequenceFile(stored.HERE / name).values().map(pickle.loads)
+        rdd = ctx.sequenceFile(stored.HERE / name).values().map(lambda data: pickle.loads(data))
     else:
         rdd = from_checkpoint(ctx, name, tmp_path)
     assert list(map(contents, rdd.collect())) == list(map(contents, stored.values(ctx)))

@@ -72,7 +72,7 @@ class TestSession:
         hadoop.unset("textinputformat.record.delimiter")
         assert spark.sparkContext.textFile(str(tmp_path / "a")).collect() == ["1|2"]
 
-    def test_what_libraries_ask_of_the_scala_context(self, spark):
+    def test_the_scala_context_answers_what_libraries_ask(self, spark):
         sc = spark.sparkContext
         scala = sc._jsc.sc()
         assert scala.maxNumConcurrentTasks(scala.resourceProfileManager().resourceProfileFromId(0)) == 2

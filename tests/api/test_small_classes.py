@@ -31,7 +31,7 @@ def test_errors_keep_their_condition_through_pickling(name):
     assert (str(error), error.getCondition(), error.getMessageParameters()) == ("[X] Bad.", "X", {"a": "b"})
 
 
-def test_storage_levels():
+def test_storage_levels_print_as_pysparks_and_survive_the_engines_form():
     assert str(StorageLevel.MEMORY_AND_DISK_2) == "Disk Memory Serialized 2x Replicated"
     assert StorageLevel.NONE._level() is None
     for level in (StorageLevel.NONE, StorageLevel.OFF_HEAP, StorageLevel.DISK_ONLY_3):
@@ -47,7 +47,7 @@ def test_merged_statistics_survive_a_large_offset(cut):
     assert stats.sampleStdev() == pytest.approx(statistics.stdev(values))
 
 
-def test_statistics_of_arrays_of_nan_and_of_themselves():
+def test_a_counter_takes_arrays_nan_and_itself():
     stats = StatCounter([np.array([1.0, 8.0]), np.array([3.0, 2.0])])
     stats.mergeStats(stats)
     assert [x.tolist() for x in (stats.min(), stats.max(), stats.stdev())] == [[1, 2], [3, 8], [1, 3]]
@@ -67,7 +67,7 @@ def test_sampling_with_replacement_has_the_right_mean(mean):
     assert len(list(RDDSampler(True, mean, seed=1).func(0, range(count)))) == pytest.approx(40_000, rel=0.03)
 
 
-def test_rows():
+def test_a_row_is_a_tuple_with_named_fields():
     row = pickle.loads(pickle.dumps(Row("name", "pets")("Ada", [Row(kind="cat")])))
     assert (row.name, row["name"], row[0], "name" in row, "Ada" in row) == ("Ada", "Ada", "Ada", True, False)
     assert repr(row) == "Row(name='Ada', pets=[Row(kind='cat')])"
@@ -113,7 +113,7 @@ def test_resource_profiles_hold_their_requests():
     assert builder.build.taskResources == {}
 
 
-def test_helpers_for_libraries():
+def test_the_helpers_that_libraries_import_act_as_pysparks():
     class Estimator:
         @keyword_only
         def __init__(self, depth=1): ...

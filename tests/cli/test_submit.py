@@ -38,7 +38,7 @@ def test_a_traceback_starts_in_the_program(tmp_path):
         (["--executor-memory", "lots", "app.py"], "spark.executor.memory cannot be 'lots'"),
     ],
 )
-def test_bad_command_lines(arguments, complaint):
+def test_a_bad_command_line_is_refused_with_its_cause(arguments, complaint):
     done = emberline("submit", *arguments)
     assert done.returncode == 2
     assert complaint in done.stderr

@@ -52,7 +52,7 @@ def test_what_is_not_spark_core_gives_one_error():
 
 
 @pytest.mark.parametrize(("running", "outcome"), [("None", "warned True"), ("object()", "refused False")])
-def test_real_pyspark_imported_earlier(tmp_path, running, outcome):
+def test_real_pyspark_imported_earlier_is_set_aside_unless_running(tmp_path, running, outcome):
     write(tmp_path / "pyspark/__init__.py", f"class SparkContext: _active_spark_context = {running}")
     printed = python(f"""
         import sys, warnings
@@ -70,7 +70,7 @@ def test_real_pyspark_imported_earlier(tmp_path, running, outcome):
 
 
 @pytest.mark.parametrize(("flag", "in_process"), [("--emberline", False), ("--emberline-debug", True)])
-def test_the_pytest_plugin(tmp_path, flag, in_process):
+def test_the_pytest_plugin_aliases_pyspark_and_can_run_tasks_in_process(tmp_path, flag, in_process):
     write(tmp_path / "conftest.py", "import pyspark")
     suite = f"""
         import os, pyspark

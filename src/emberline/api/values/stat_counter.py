@@ -5,7 +5,6 @@ Values are added by Welford's update and counters joined by Chan's, so that larg
 
 from __future__ import annotations
 
-import cmath
 import math
 from collections.abc import Iterable
 from numbers import Complex, Real
@@ -124,8 +123,8 @@ def _extremes(low: Any, high: Any, other_low: Any, other_high: Any) -> tuple[Any
             return math.nan, math.nan
         return float(min(low, other_low)), float(max(high, other_high))
     if isinstance(low, Complex) and isinstance(other_low, Complex):
-        if cmath.isnan(low) or cmath.isnan(other_low):
-            return (low, low) if cmath.isnan(low) else (other_low, other_low)
+        if low != low or other_low != other_low:
+            return (low, low) if low != low else (other_low, other_low)
         return complex(min(low, other_low, key=_PARTS)), complex(max(high, other_high, key=_PARTS))
     import numpy
 
@@ -135,4 +134,6 @@ def _extremes(low: Any, high: Any, other_low: Any, other_high: Any) -> tuple[Any
 def _root(variance: Any) -> float:
     if isinstance(variance, _REAL):
         return math.sqrt(variance)
+    import cmath
+
     return cast(float, cmath.sqrt(variance) if isinstance(variance, Complex) else variance**0.5)
