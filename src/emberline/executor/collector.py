@@ -19,6 +19,7 @@ from emberline.shuffle.spill import resident_bytes, return_free_memory
 
 _SHORTEST_PERIOD = 4000  # net allocations of containers
 _LONGEST_PERIOD = 2_000_000
+_PERIOD_FOR_LARGE_GARBAGE = 700  # CPython's own, up to 3.12
 _BYTES_PER_CONTAINER = 1024  # generous, so that a period's garbage is a small part of the executor's memory
 _GROWTH = 8
 _GARBAGE_SHARE = 0.02
@@ -60,6 +61,7 @@ class Collector:
         if is_safe(frame) and gc.isenabled() and resident_bytes() > self._collect_at_bytes:
             if gc.collect():
                 return_free_memory()  # or what was freed would count as live, and each round would end higher
+                self._set_period(_PERIOD_FOR_LARGE_GARBAGE)
             self._allow_growth()
 
     def _allow_growth(self) -> None:
@@ -73,7 +75,9 @@ class Collector:
             return
         self.seconds += time.perf_counter() - self._started
         worthwhile = found["collected"] >= _GARBAGE_SHARE * self._period
-        self._set_period(_SHORTEST_PERIOD if worthwhile else min(self._period * _GROWTH, self._longest))
+        self._set_period(
+            min(self._period, _SHORTEST_PERIOD) if worthwhile else min(self._period * _GROWTH, self._longest)
+        )
 
     def _set_period(self, period: int) -> None:
         self._period = period
