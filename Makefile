@@ -13,8 +13,9 @@ SUITES ?= spark or ray or browser or s3 or slow
 WORKERS ?= 4
 PYTEST := -m pytest -q --numprocesses $(WORKERS) --dist loadfile
 
-# What depends most on the version of Python or of a library. It runs, with the conformance cases, on other Pythons.
-PORTABILITY ?= $(addprefix tests/,api cli cluster/test_starting.py events executor formats fusion rdd records shuffle ui)
+# Beside the conformance cases: what depends most on the version of Python, and on the versions of libraries.
+test-newest: PART := api cli cluster/test_starting.py executor frontend fusion rdd records shuffle
+test-oldest: PART := api cli cluster/test_starting.py events formats records shuffle ui
 
 .PHONY: demo test test-suites test-newest test-oldest test-all lint benchmark clean
 
@@ -32,7 +33,7 @@ test-suites: .venv/.installed-test-all .cache/spark/.installed $(MERMAID)
 # Need micromamba.
 test-newest test-oldest: test-%: .cache/%/.installed
 	.cache/$*/bin/emberline submit tests/conformance/run_cases.py
-	.cache/$*/bin/python $(PYTEST) -p no:cacheprovider $(PORTABILITY)
+	.cache/$*/bin/python $(PYTEST) -p no:cacheprovider $(addprefix tests/,$(PART))
 
 test-all: test test-suites test-newest test-oldest
 
