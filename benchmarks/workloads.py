@@ -195,5 +195,4 @@ LATENCY = [small_jobs, many_tasks]
 
 
 if __name__ == "__main__":
-    corpus()
-    main(THROUGHPUT + LATENCY, globals())
+    main(THROUGHPUT + LATENCY, globals(), corpus)

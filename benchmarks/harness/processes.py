@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 
 import psutil
@@ -21,13 +21,13 @@ class WorkloadFailed(Exception):
     pass
 
 
-def run_workload(command, environment, sample_s=_SAMPLE_S):
-    """The workload's own time and answer, and the peak of its processes' summed resident memory."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        root = psutil.Popen(command, env=os.environ | environment, stdout=output, stderr=errors)
+def run_workload(command, environment, memory=True):
+    """The workload's own time and answer and, with `memory`, the peak of its processes' summed resident memory."""
+    with _fresh_start(environment) as (variables, output, errors):
+        root = psutil.Popen(command, env=variables, stdout=output, stderr=errors)
         tree = {root.pid: root}
         try:
-            peak_bytes = _watch(root, tree, sample_s)
+            peak_bytes = _watch(root, tree, _SAMPLE_S if memory else _RARE_SAMPLE_S)
         finally:
             _wait_for_all(list(tree.values()))
         output.seek(0)
@@ -36,12 +36,14 @@ def run_workload(command, environment, sample_s=_SAMPLE_S):
         if root.returncode or not lines:
             raise WorkloadFailed(f"exit status {root.returncode}\n{errors.read()[-3000:]}")
     result = json.loads(lines[-1])
-    return {"seconds": result["seconds"], "answer": result["answer"], "peak_mb": round(peak_bytes / 2**20)}
+    return {"seconds": result["seconds"], "answer": result["answer"]} | (
+        {"peak_mb": round(peak_bytes / 2**20)} if memory else {}
+    )
 
 
 def run_short_workload(command, environment):
     """Sampling would take a share of the cores from a job this short, so one run gives the time, another the memory."""
-    timed = run_workload(command, environment, _RARE_SAMPLE_S)
+    timed = run_workload(command, environment, memory=False)
     return timed | {"peak_mb": run_workload(command, environment)["peak_mb"]}
 
 
@@ -49,10 +51,9 @@ def run_whole_process(command, environment, repeat):
     """The best time from launch to exit. Nothing is sampled meanwhile."""
     times = []
     for _ in range(repeat):
-        # Files, not pipes: a pipe would stay open until the last child had gone, and that wait is not the user's.
-        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        with _fresh_start(environment) as (variables, output, errors):
             start = time.perf_counter()
-            status = subprocess.call(command, env=os.environ | environment, stdout=output, stderr=errors)
+            status = subprocess.call(command, env=variables, stdout=output, stderr=errors)
             times.append(time.perf_counter() - start)
             output.seek(0)
             errors.seek(0)
@@ -61,6 +62,20 @@ def run_whole_process(command, environment, repeat):
             answer = output.read().strip()
         time.sleep(min(times[-1], 1))  # a JVM outlives its driver for a moment
     return {"seconds": round(min(times), 5), "answer": answer}
+
+
+@contextmanager
+def _fresh_start(environment):
+    """Environment variables that name an empty kernel cache, and files for the output and the errors.
+
+    A pipe would stay open until the last child had gone, and that wait is not the user's.
+    """
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as errors,
+    ):
+        yield os.environ | environment | {"XDG_CACHE_HOME": cache}, output, errors
 
 
 def _watch(root, tree, sample_s):
@@ -74,7 +89,8 @@ def _watch(root, tree, sample_s):
             with suppress(psutil.Error):
                 tree.update({child.pid: child for child in root.children(recursive=True)})
         peak_bytes = max(peak_bytes, sum(map(_resident_bytes, tree.values())))
-        time.sleep(sample_s)
+        with suppress(subprocess.TimeoutExpired):
+            root.communicate(timeout=sample_s)
     return peak_bytes
 
 
