@@ -18,7 +18,7 @@ def frame_under(*modules):
     [
         (["emberline.executor.task", "emberline.fusion.run", "__main__", "socket"], True),
         (["emberline.storage.manager", "emberline.lineage.flow", "user"], True),
-        (["emberline.lineage.plan", "emberline.storage.local", "emberline.records.codec"], False),
+        (["emberline.lineage.stage", "emberline.storage.local", "emberline.records.codec"], False),
         (["emberline.fusion.run", "__main__", "emberline.executor.link", "emberline.rpc.frames"], False),
         (["emberline.fusion.run", "__main__", "importlib._bootstrap", "numpy"], False),
         (["emberline.executor.main"], False),

@@ -15,6 +15,7 @@ from emberline.formats.input import read_splits
 from emberline.formats.lines import Lines
 from emberline.formats.splits import Split
 from emberline.formats.text import encode_lines, read_offsets_and_lines, read_raw_lines, read_whole_text
+from emberline.records.lines import TextLines
 from tests.formats.reading import by_split, read, text
 
 NUMBERS = [str(random.Random(seed).getrandbits(60)) for seed in range(20_000)]
@@ -37,7 +38,8 @@ def test_each_line_is_read_once_wherever_splits_and_blocks_are_cut(delimiter):
             following = in_random_blocks(data[start + len(owned) :], rng)
             for offset, block in lines.of_split(in_random_blocks(owned, rng), following, start == 0):
                 assert data.startswith(block, start + offset)
-                assert lines.split_text(block.decode()) == [line.decode() for line in lines.split_bytes(block)]
+                assert len(TextLines(block, delimiter)) == len(lines.split_bytes(block))
+                assert list(TextLines(block, delimiter)) == [line.decode() for line in lines.split_bytes(block)]
                 found += lines.split_bytes(block)
             start += len(owned)
         assert found == (expected if expected[-1] else expected[:-1]), data

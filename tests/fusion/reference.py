@@ -3,6 +3,7 @@
 import linecache
 import re
 
+from emberline.fusion.plan import Batches, Source
 from emberline.fusion.run import Options, loop_source
 from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import (
@@ -16,6 +17,7 @@ from emberline.fusion.steps import (
     MapPartition,
     MapValues,
 )
+from emberline.records.batch import batch_of
 
 
 def read_source(filename):
@@ -81,3 +83,8 @@ def _feed(sink, record):
         case Combine(create, merge, table):
             key, value = record
             table[key] = merge(table[key], value) if key in table else create(value) if create else value
+
+
+def batched(parts, records=None):
+    """A source that gives each of these sequences as a batch, and claims to have so many records."""
+    return Batches([batch_of(part) for part in parts], Source("test", records))

@@ -9,12 +9,12 @@ from collections import Counter
 
 from msgspec.structs import astuple
 
-from emberline.fusion import chunking, run
+from emberline.fusion import run, segment
 from emberline.fusion.steps import FlatMap, Map
 from emberline.fusion.tracebacks import user_frames
-from emberline.records.chunks import Chunked, Rows
+from emberline.records.tuples import tuples
 from tests.fusion.programs import INT, Program
-from tests.fusion.reference import is_inlined, load, naive_drain, naive_stream
+from tests.fusion.reference import batched, is_inlined, load, naive_drain, naive_stream
 
 SEEDS = int(os.environ.get("EMBERLINE_FUSION_SEEDS", "250"))
 FILE = "/app/job.py"
@@ -25,14 +25,14 @@ def source_of(program, form):
     if form == 0:
         return iter(records)
     if form == 1 or program.source_kind == INT:
-        return Chunked([records[:3], [], tuple(records[3:])])
-    return Chunked([as_columns(records[:7], 1), records[7:9], as_columns(records[9:], 3)])
+        return batched([records[:3], [], tuple(records[3:])])
+    return batched([as_columns(records[:7], 1), records[7:9], as_columns(records[9:], 3)])
 
 
 def as_columns(records, depth):
     if not depth or not records or type(records[0]) is not tuple:
         return records
-    return Rows(*[as_columns(column, depth - 1) for column in zip(*records, strict=True)])
+    return tuples(*[as_columns(column, depth - 1) for column in zip(*records, strict=True)])
 
 
 def outcome(program, form, engine):
@@ -74,7 +74,7 @@ def lines(error):
 
 
 def test_all_three_ways_agree(monkeypatch):
-    monkeypatch.setattr(chunking, "_WORTH_A_CHUNK", 4)  # so that these few records take both ways out of a loop
+    monkeypatch.setattr(segment, "_WORTH_A_BATCH", 4)  # so that these few records take both ways out of a loop
     seen = Counter()
     for seed in range(SEEDS):
         program, form = Program(seed), seed % 3

@@ -13,8 +13,7 @@ from emberline.fusion.run import drain, loop_source, stream
 from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import CrossValues, Filter, FlatMap, Map, MapPartition, MapValues
 from emberline.fusion.tracebacks import user_frames
-from emberline.records.chunks import Chunked
-from tests.fusion.reference import INLINED, is_inlined, load
+from tests.fusion.reference import INLINED, batched, is_inlined, load
 
 
 def module(text, **names):
@@ -347,12 +346,12 @@ def frames_seen(source, options, first=()):
 def test_inlining_is_off_by_setting_and_for_small_sources():
     assert frames_seen([1], INLINED) == {"<emberline loop>"}
     assert frames_seen([1], INLINED._replace(inline=False)) == {"<lambda>"}
-    assert frames_seen(Chunked([[1]], small=True), INLINED) == {"<lambda>"}
+    assert frames_seen(batched([[1]], records=1), INLINED) == {"<lambda>"}
 
 
 def test_inlining_starts_once_a_small_source_has_grown():
     grow = MapPartition(lambda index, records: iter(range(50_000)))
-    assert frames_seen(Chunked([[1]], small=True), INLINED, [grow]) == {"<lambda>", "<emberline loop>"}
+    assert frames_seen(batched([[1]], records=1), INLINED, [grow]) == {"<lambda>", "<emberline loop>"}
 
 
 WATCHERS = {"tracer": sys.settrace, "profiler": sys.setprofile}

@@ -12,8 +12,9 @@ from emberline.fusion.run import chunks, drain, loop_source, stream
 from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import CrossValues, Filter, FlatMap, Item, KeyBy, Map, MapPartition
 from emberline.fusion.tracebacks import LOOP_FILE, user_frames
-from emberline.records.chunks import Chunked, Rows
-from tests.fusion.reference import CALLED, INLINED
+from emberline.records.batch import Objects
+from emberline.records.tuples import tuples
+from tests.fusion.reference import CALLED, INLINED, batched
 
 MOST = pacing.MOST_RECORDS
 
@@ -43,20 +44,20 @@ def sizes_at_pauses(steps, source, options):
 
 
 def test_no_steps_leave_the_source_alone(options):
-    first, second = [1, 2], Rows([1], [2])
+    first, second = Objects([1, 2]), tuples([1], [2])
     assert stream([], first, options) is first
-    passed = list(chunks([], Chunked([first, [], second]), options))
+    passed = list(chunks([], batched([first, [], second]), options))
     assert [id(chunk) for chunk in passed] == [id(first), id(second)]
 
 
 def test_a_plain_list_is_copied(options):
     records = [1]
     [chunk] = chunks([], records, options)
-    assert chunk == records
-    assert chunk is not records
+    records.append(2)
+    assert list(chunk) == [1]
 
 
-@pytest.mark.parametrize("wrap", [iter, lambda records: Chunked([records])])
+@pytest.mark.parametrize("wrap", [iter, lambda records: batched([records])])
 def test_stream_computes_only_what_is_taken(options, wrap):
     seen = []
     records = stream([Map(lambda x: seen.append(x) or x), FlatMap(lambda x: [x])], wrap(range(100)), options)
@@ -129,18 +130,18 @@ class Unreadable(list):
 
 
 def test_unused_columns_are_not_read(options):
-    assert list(stream([Item(1)], Chunked([Rows(Unreadable([1]), [2]), [(3, 4)]]), options)) == [2, 4]
+    assert list(stream([Item(1)], batched([tuples(Unreadable([1]), [2]), [(3, 4)]]), options)) == [2, 4]
 
 
 def test_count_with_no_steps_reads_no_record(options):
     sink = Count(1)
-    drain([], Chunked([Unreadable([1, 2]), range(10**12)]), sink, options, lambda: None)
+    drain([], batched([Unreadable([1, 2]), range(10**12)]), sink, options, lambda: None)
     assert sink.total == 10**12 + 3
 
 
 def test_visible_tuples_come_out_as_columns(options, clock):
     [chunk] = chunks([KeyBy(str)], range(3), options)
-    assert chunk.columns == (["0", "1", "2"], [0, 1, 2])
+    assert list(map(list, chunk.columns)) == [["0", "1", "2"], [0, 1, 2]]
 
 
 def generate(count):
@@ -187,7 +188,7 @@ def test_large_records_after_many_small_ones_end_the_chunk(options, clock):
         clock[0] += 0.001 * (10_000 <= number < 10_100)  # filling memory takes time
         return number + 0
 
-    made = list(chunks([KeyBy(make)], Chunked([range(12_000)]), options))
+    made = list(chunks([KeyBy(make)], batched([range(12_000)]), options))
     assert [pair for chunk in made for pair in chunk] == [(number, number) for number in range(12_000)]
     assert max(sum(10_000 <= key < 10_100 for key, _ in chunk) for chunk in made) <= 2 * pacing.RECORDS_PER_TICK
 
@@ -239,8 +240,8 @@ def test_pairs_between_steps_are_not_built():
 
 def test_the_calling_loop_does_not_import_the_inliner():
     script = (
-        "import sys; from emberline.fusion import run, steps; from emberline.records.chunks import Chunked\n"
-        "print(*run.stream([steps.Map(abs)], Chunked([[-1]], small=True), run.Options(0, True, print)))\n"
+        "import sys; from emberline.fusion import run, steps; from tests.fusion.reference import batched\n"
+        "print(*run.stream([steps.Map(abs)], batched([[-1]], records=1), run.Options(0, True, print)))\n"
         "print('emberline.fusion.inline' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "False"]
@@ -259,8 +260,8 @@ def test_a_generator_may_yield_records_of_different_shapes(options):
 
 def test_a_field_that_is_only_passed_on_is_not_copied(options, clock):
     pieces = [range(start, start + 4096) for start in (0, 4096)]
-    *_, last = chunks([KeyBy(lambda number: number % 7)], Chunked(pieces), options)
-    assert last.columns[1] is pieces[1]
+    *_, last = chunks([KeyBy(lambda number: number % 7)], batched(pieces), options)
+    assert last.columns[1].values is pieces[1]
     assert list(last) == [(number % 7, number) for number in pieces[1]]
 
 
@@ -274,5 +275,5 @@ def test_a_small_source_that_expands_is_inlined_after_all():
         return number in (0, 9999) and spies[0]()
 
     spies = [spy]
-    drain([FlatMap(range), Map(look)], Chunked([[10_000]], small=True), Count(), INLINED)
+    drain([FlatMap(range), Map(look)], batched([[10_000]], records=1), Count(), INLINED)
     assert frames == {"look", LOOP_FILE}

@@ -16,12 +16,11 @@ import pytest
 from emberline.fusion import run
 from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import CrossValues, Filter, Map
-from emberline.fusion.vector import combining, routing
+from emberline.fusion.vector import arithmetic
 from emberline.fusion.vector.evaluate import Evaluator
-from emberline.records import arrays
-from emberline.records.chunks import Chunked, Rows
+from emberline.records.tuples import tuples
 from tests.fusion.arithmetic import Program
-from tests.fusion.reference import INLINED, load, naive_drain, naive_stream
+from tests.fusion.reference import INLINED, batched, load, naive_drain, naive_stream
 
 SEEDS = 2 * int(os.environ.get("EMBERLINE_FUSION_SEEDS", "250"))
 pytestmark = pytest.mark.filterwarnings("ignore:Bitwise inversion")
@@ -29,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Bitwise inversion")
 
 @pytest.fixture(autouse=True)
 def by_columns(monkeypatch):
-    """Lets even a short chunk go to the evaluator, and lists those that it has finished."""
+    """Lists the batches that the evaluator has finished."""
     finished, evaluate = [], Evaluator.run
 
     def watched(self, chunk, only_count):
@@ -37,7 +36,6 @@ def by_columns(monkeypatch):
         finished.append(chunk)
         return result
 
-    monkeypatch.setattr(arrays, "_WORTH_A_CALL", 1)
     monkeypatch.setattr(Evaluator, "run", watched)
     return finished
 
@@ -51,16 +49,15 @@ def outcome(drain, sink):
 
 
 def records(steps, chunks, options=INLINED):
-    return [record for chunk in run.chunks(steps, Chunked(chunks), options) for record in chunk]
+    return [record for chunk in run.chunks(steps, batched(chunks), options) for record in chunk]
 
 
-def test_random_arithmetic_agrees_with_python(by_columns, monkeypatch):
-    monkeypatch.setattr(routing, "_WORTH_PACKING_LISTS", 1)
+def test_random_arithmetic_agrees_with_python(by_columns):
     seen = Counter()
     for seed in range(SEEDS):
         program = Program(seed)
         names, options = load(program.text)
-        steps, source = names["steps"], Chunked(program.chunks)
+        steps, source = names["steps"], batched(program.chunks)
         by_columns.clear()
         for new_sink in (lambda: Append([]), Count):
             expected = outcome(lambda sink: naive_drain(steps, source, sink), new_sink())  # noqa: B023
@@ -121,14 +118,14 @@ def test_strings_of_a_short_range_are_made_once(by_columns):
     assert len(set(map(id, names[9:]))) == 3
 
 
-def test_the_end_of_a_join_goes_by_columns_if_each_row_is_one_match(by_columns):
+def test_the_end_of_a_join_takes_single_matches_and_several():
     steps = [CrossValues(), Map(lambda kv: kv[1][0] - kv[1][1])]
-    single, several = Rows(range(2), Rows(array("i", [5, 6])), Rows(range(2))), Rows(range(1), [[7, 8]], [[1]])
-    assert (records(steps, [single, several]), by_columns) == ([5, 5, 6, 7], [single])
+    single, several = tuples(range(2), tuples(array("q", [5, 6])), tuples(range(2))), tuples(range(1), [[7, 8]], [[1]])
+    assert records(steps, [single, several]) == [5, 5, 6, 7]
 
 
 def test_what_a_filter_leaves_is_put_together():
-    source = Chunked([range(start, start + 100) for start in range(0, 1000, 100)])
+    source = batched([range(start, start + 100) for start in range(0, 1000, 100)])
     [chunk] = run.chunks([Filter(lambda x: x % 100 == 0)], source, INLINED)
     assert list(chunk) == list(range(0, 1000, 100))
 
@@ -139,9 +136,9 @@ def test_a_name_that_the_consumer_rebinds_is_seen_by_the_next_record(by_columns)
         "merge = lambda a, b: bump() or a + b"
     )
     sink = Fold(names["merge"], 0)
-    run.drain([Map(names["f"])], Chunked([range(1, 4)]), sink, options)
+    run.drain([Map(names["f"])], batched([range(1, 4)]), sink, options)
     assert (sink.value, by_columns) == (1 * 1 + 2 * 2 + 3 * 3, [])
-    run.drain([Map(names["f"])], Chunked([range(1, 4)]), sink := Fold(add, 0), options)
+    run.drain([Map(names["f"])], batched([range(1, 4)]), sink := Fold(add, 0), options)
     assert (sink.value, len(by_columns)) == (24, 1)
 
 
@@ -167,11 +164,13 @@ import sys
 {prelude}
 from emberline.fusion import run
 from emberline.fusion.steps import Map
-from emberline.records.chunks import Chunked
+from emberline.fusion.plan import Batches, Source
+from emberline.records.batch import Numbers
 from emberline.records.frozen import freeze
 from tests.fusion.reference import load
 names, options = load("f = lambda x: x % 1000")
-source = Chunked([range(start, start + 10_000) for start in range(0, {count}, 10_000)])
+batches = [Numbers(range(start, start + 10_000)) for start in range(0, {count}, 10_000)]
+source = Batches(batches, Source("range", stage_records={count}))
 total = sum(sum(freeze(chunk).thaw()) for chunk in run.chunks([Map(names["f"])], source, options))
 print(total, bool(sys.modules.get("numpy")))
 """
@@ -181,27 +180,27 @@ print(total, bool(sys.modules.get("numpy")))
 @pytest.mark.parametrize("merge", ["add", "lambda a, b: b + a", "lambda a, b: a + a", "lambda a, b: a - b"])
 def test_sums_made_ahead_agree_with_python(merge, monkeypatch):
     names, options = load(f"from operator import add\nmerge = {merge}")
-    shortened, presummed = Counter(), combining.presummed
+    shortened, presummed = Counter(), arithmetic.presum
 
-    def watched(chunks, sink):
-        for chunk in presummed(chunks, sink):
+    def watched(chunks, sink, *others):
+        for chunk in presummed(chunks, sink, *others):
             shortened[type(sink)] += len(chunk) < 20
             yield chunk
 
-    monkeypatch.setattr(combining, "presummed", watched)
+    monkeypatch.setattr(arithmetic, "presum", watched)
     for seed in range(100):
         rng = random.Random(seed)
-        pools = [("B", [1, 255]), ("i", [-7, 3]), ("q", [2**62, 5]), ("d", [2.0**53, 0.1])]
+        pools = [("q", [1, 255]), ("q", [-7, 3]), ("q", [2**62, 5]), ("d", [2.0**53, 0.1])]
         columns = [array(code, rng.choices(pool, k=20)) for code, pool in rng.choices(pools, k=8)]
-        keys = [rng.choice([column, Rows(column, columns[0]), range(20)]) for column in columns[4:]]
+        keys = [rng.choice([column, tuples(column, columns[0]), range(20)]) for column in columns[4:]]
         cases = [
             (columns, lambda: Fold(names["merge"], empty=True)),
             (columns, lambda: Fold(names["merge"], 2.0**53)),
-            (list(map(Rows, keys, columns)), lambda: Combine(None, names["merge"], {})),
-            (list(map(Rows, keys, columns)), lambda: Combine(abs, names["merge"], {})),
+            (list(map(tuples, keys, columns)), lambda: Combine(None, names["merge"], {})),
+            (list(map(tuples, keys, columns)), lambda: Combine(abs, names["merge"], {})),
         ]
         for chunks, new_sink in cases:
-            naive_drain([], Chunked(chunks), expected := new_sink())
-            run.drain([], Chunked(chunks), found := new_sink(), options, pause=rng.choice([None, lambda: None]))
+            naive_drain([], batched(chunks), expected := new_sink())
+            run.drain([], batched(chunks), found := new_sink(), options, pause=rng.choice([None, lambda: None]))
             assert repr(found) == repr(expected), seed
     assert (shortened[Fold] > 20 and shortened[Combine] > 20) == (merge in ("add", "lambda a, b: b + a"))

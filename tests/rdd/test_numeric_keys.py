@@ -9,18 +9,20 @@ import pytest
 
 from emberline.config.setting import Settings
 from emberline.events.values import TaskMetrics
+from emberline.fusion import choose
+from emberline.fusion.vector.keys import NumpyColumns
 from emberline.lineage.flow import Flow
-from emberline.operators import numeric, reduce_side, sorting, summaries
+from emberline.operators import reduce_side, sorting, summaries
 from emberline.operators.buckets import Buckets
-from emberline.operators.columns import packed_keys
 from emberline.operators.draws import draws_below
-from emberline.records import arrays
-from emberline.records.chunks import Chunked, Grouped, Rows
-from emberline.records.shapes import as_rows
+from emberline.records.batch import Groups, Objects, batch_of
+from emberline.records.shapes import in_columns
+from emberline.records.tuples import is_grouped, tuples
 from emberline.shuffle.hashing import portable_hash
-from emberline.shuffle.placing import reducers_of
+from emberline.shuffle.placement import reducer_of
 from emberline.shuffle.spill import SpillSpace
 from emberline.storage.memory import MemoryPool
+from tests.fusion.reference import batched
 
 NAN = float("nan")
 KEYS = [
@@ -44,8 +46,8 @@ VALUES = [lambda i: i, lambda i: i / 2, str, lambda i: (i, str(i)), lambda i: [i
 def flow(tmp_path):
     settings = Settings({})
     spills = SpillSpace(str(tmp_path), settings, MemoryPool(1 << 34, settings), TaskMetrics())
-    task = SimpleNamespace(spills=spills, settings=settings, source_text=lambda name: None)
-    yield lambda chunks, steps=(): Flow(Chunked(chunks), 0, task, steps)
+    task = SimpleNamespace(spills=spills, settings=settings, metrics=TaskMetrics(), source_text=lambda name: None)
+    yield lambda chunks: Flow(batched(chunks), 0, task)
     spills.close()
 
 
@@ -57,38 +59,44 @@ def partition(rng, key):
         if type(keys[0]) is not tuple and rng.random() < 0.1:
             keys[-1] = rng.choice(ODD_NUMBERS)
         values = [value(rng.randrange(1000)) for _ in keys]
-        forms = [list(zip(keys, values, strict=True)), Rows(keys, values), Rows(as_rows(keys), as_rows(values))]
+        forms = [
+            list(zip(keys, values, strict=True)),
+            tuples(keys, values),
+            tuples(in_columns(Objects(keys)), in_columns(Objects(values))),
+        ]
         chunks.append(rng.choice(forms))
     return chunks
 
 
 def joined(kind):
     def operation(flow, left, right):
-        return flow(reduce_side._join(flow(left), flow(right), kind), (reduce_side.CrossValues(),))
+        return reduce_side.Join(kind).apply([flow(left), flow(right)])
 
     return operation
 
 
 OPERATIONS = {
-    "group": lambda flow, left, _: reduce_side.group(flow(left)),
-    "distinct": lambda flow, left, _: reduce_side.distinct(flow([[key for key, _ in chunk] for chunk in left])),
-    "sort": lambda flow, left, _: sorting.sort_pairs(None, True, flow(left)),
-    "sort descending": lambda flow, left, _: sorting.sort_pairs(None, False, flow(left)),
+    "group": lambda flow, left, _: flow(left).then([reduce_side.GroupByKey()]),
+    "distinct": lambda flow, left, _: flow([[key for key, _ in chunk] for chunk in left]).then(
+        [reduce_side.Distinct()]
+    ),
+    "sort": lambda flow, left, _: flow(left).then([sorting.SortByKey(None, True)]),
+    "sort descending": lambda flow, left, _: flow(left).then([sorting.SortByKey(None, False)]),
     **{f"join {kind}": joined(kind) for kind in ("inner", "left", "right", "full")},
 }
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_both_ways_agree(name, flow, monkeypatch):
-    used, take = Counter(), numeric.take
-    monkeypatch.setattr(numeric, "take", lambda *arguments: used.update([seed]) or take(*arguments))
+    used, take = Counter(), NumpyColumns.take
+    monkeypatch.setattr(NumpyColumns, "take", lambda *arguments: used.update([seed]) or take(*arguments))
     for seed in range(300):
         rng = random.Random(seed)
-        monkeypatch.setattr("emberline.operators.holding.MOST_RECORDS", rng.choice([1, 100]))
+        monkeypatch.setattr("emberline.operators.buffer.MOST_RECORDS", rng.choice([1, 100]))
         key = rng.choice(KEYS)
         sides, results = (partition(rng, key), partition(rng, key if seed % 9 else rng.choice(KEYS))), []
-        for least in (1, 10**9):
-            monkeypatch.setattr(arrays, "_WORTH_A_CALL", least)
+        for pays in (True, False):
+            monkeypatch.setattr(choose, "_numpy_pays", lambda source, pays=pays: pays)
             results.append(repr(list(OPERATIONS[name](flow, *sides))))
         assert results[0] == results[1], seed
     assert 30 < len(used) < 280
@@ -97,40 +105,46 @@ def test_both_ways_agree(name, flow, monkeypatch):
 def test_a_partition_that_outgrows_its_share_is_read_again_from_the_start(flow, monkeypatch):
     spills = flow([]).task.spills
     monkeypatch.setattr(spills, "_settings", Settings({"spark.python.worker.memory": "1m"}))
-    chunks = [Rows(array("i", [n % 7 for n in range(1000)]), range(start, start + 1000)) for start in range(20)]
-    monkeypatch.setattr(numeric, "group", None)
-    groups = {key: list(values) for key, values in reduce_side.group(flow(chunks))}
+    chunks = [tuples(array("q", [n % 7 for n in range(1000)]), range(start, start + 1000)) for start in range(20)]
+    monkeypatch.setattr(choose, "_numpy_pays", lambda source: True)
+    monkeypatch.setattr(NumpyColumns, "ids", None)
+    groups = {key: list(values) for key, values in flow(chunks).then([reduce_side.GroupByKey()])}
     assert groups == {key: [v for chunk in chunks for k, v in chunk if k == key] for key in range(7)}
 
 
 @pytest.mark.parametrize("key", KEYS)
-def test_packed_keys_are_placed_as_single_keys_are(key):
+def test_typed_keys_are_placed_as_single_keys_are(key):
     keys = [key(i % 60) for i in range(300)]
-    packed = packed_keys(keys)
-    assert repr(list(packed)) == repr(keys)
+    columns = NumpyColumns()
+    typed = columns.admit(Objects(keys))
+    assert repr(list(typed)) == repr(keys)
     for count in (1, 7, 8, 300, 70_000):
-        assert list(reducers_of(packed, count)) == [portable_hash(each) % count for each in keys]
+        reducers = columns.place(typed, count)
+        assert reducers is None or list(reducers) == [reducer_of(portable_hash, count, each) for each in keys]
+        assert reducers is not None or any(mark in repr(keys) for mark in ("-", ".", "inf"))
     for ascending in (True, False):
         ranges = sorting.RangePartition(sorted(keys[3:60:20]), None, ascending)
-        placed = ranges.place(packed)
-        assert placed is None or list(placed) == list(map(ranges, keys))
-        assert (placed is None) == (numeric.ordinals(packed) is None)
+        placed = ranges.place(typed, columns)
+        assert placed is None or list(placed[1]) == list(map(ranges, keys))
+        assert (placed is None) == (columns.ids(typed) is None)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_buckets_keep_order_and_form_whatever_mix_of_chunks_comes(seed):
     rng, found, expected = random.Random(seed), {}, {}
     buckets = Buckets(
-        lambda number, chunk: found.setdefault(number, []).extend((type(chunk) is Grouped, r) for r in chunk)
+        5,
+        lambda number, chunk: found.setdefault(number, []).extend((is_grouped(chunk), r) for r in chunk),
+        NumpyColumns() if seed % 2 else None,
     )
     for start in range(0, 600, 30):
         numbers = [rng.randrange(5) for _ in range(30)]
         keys = range(start, start + 30)
-        keys = rng.choice([keys, list(keys), array("H", keys), array("d", keys), Rows(keys, list(map(str, keys)))])
-        chunk = rng.choice([keys, Rows(keys, numbers), Grouped(keys, [[n] for n in numbers])])
+        keys = rng.choice([keys, list(keys), array("q", keys), array("d", keys), tuples(keys, list(map(str, keys)))])
+        chunk = rng.choice([batch_of(keys), tuples(keys, numbers), tuples(keys, Groups([[n] for n in numbers]))])
         buckets.add(rng.choice([numbers, bytes(numbers), array("B", numbers)]), chunk)
         for number, record in zip(numbers, chunk, strict=True):
-            expected.setdefault(number, []).append((type(chunk) is Grouped, record))
+            expected.setdefault(number, []).append((is_grouped(chunk), record))
     buckets.flush()
     assert repr(sorted(found.items())) == repr(sorted(expected.items()))
 
@@ -138,14 +152,14 @@ def test_buckets_keep_order_and_form_whatever_mix_of_chunks_comes(seed):
 @pytest.mark.parametrize(
     "chunks",
     [
-        [range(1000), array("B", [255] * 1000), array("i", [-(2**31)] * 1000)],
+        [range(1000), array("q", [255] * 1000), array("q", [-(2**31)] * 1000)],
         [array("q", [2**62] * 1000), range(2**70, 2**70 + 1000)],
-        [[2.0**53], array("B", [1] * 1000)],
+        [[2.0**53], array("q", [1] * 1000)],
         [array("d", [0.1] * 1000), range(1000)],
     ],
 )
 def test_a_sum_is_pythons(chunks, flow):
-    assert repr(list(summaries.total(flow(chunks)))) == repr([sum(Chunked(chunks))])
+    assert repr(list(flow(chunks).then([summaries.Sum()]))) == repr([sum(batched(chunks))])
 
 
 @pytest.mark.parametrize("fraction", [0.0, 0.001, 1 / 256, 0.3, 1.0])

@@ -1,7 +1,6 @@
 """Operations on plain records."""
 
 import sys
-from functools import partial
 
 import pytest
 
@@ -76,8 +75,8 @@ def test_only_a_partition_of_some_size_is_worth_inlining(ctx, tmp_path, size, in
     def caller():
         return sys._getframe(1).f_code.co_name
 
-    opaque = partial(caller)
+    opaque = [caller]
     (tmp_path / "lines").write_text("line\n" * size)
     numbers = ctx.range(size, numSlices=1)
     for rdd in (numbers, numbers.map(str).cache(), ctx.textFile(str(tmp_path / "lines"), 1), numbers.repartition(1)):
-        assert rdd.map(lambda _: opaque()).first() == (LOOP_FILE if inlined else "<lambda>")
+        assert rdd.map(lambda _: opaque[0]()).first() == (LOOP_FILE if inlined else "<lambda>")

@@ -1,14 +1,12 @@
 """Tasks of one executor may share their functions only if nothing can pass between them that way."""
 
 import pickle
-from functools import partial
 from operator import add
 
 import pytest
 
 from emberline.fusion.steps import Map
 from emberline.lineage.closures import capture
-from emberline.lineage.flow import Consume
 from emberline.lineage.stateless import is_stateless
 from emberline.operators import summaries
 
@@ -44,5 +42,5 @@ def test_every_task_folds_into_its_own_zero(ctx):
 
 def test_ordinary_functions_are_shared():
     steps = [Map(function("import math\nk = 2, 'a'\nf = lambda x: math.sqrt(x) * k[0]"))]
-    steps.append(Consume(partial(summaries.reduce, function("f = lambda a, b: a + b"))))
+    steps.append(summaries.Reduce(function("f = lambda a, b: a + b")))
     assert all(map(is_stateless, pickle.loads(capture(steps)[0])))

@@ -14,9 +14,10 @@ import pytest
 
 from emberline.errors import TaskAbortError
 from emberline.records import codec
-from emberline.records.chunks import Grouped, Rows
+from emberline.records.batch import Groups, Structs
 from emberline.records.frozen import copier, freeze, from_encoded
 from emberline.records.groups import ResultIterable
+from emberline.records.tuples import is_grouped, tuples
 
 Point = namedtuple("Point", "x y")
 
@@ -133,7 +134,7 @@ def test_a_time_is_shared_only_if_its_zone_cannot_change():
 def test_immutable_data_is_shared_and_numbers_are_packed():
     records = [(index, f"word{index}") for index in range(1000)]
     thawed = freeze(records).thaw()
-    assert isinstance(thawed, Rows)
+    assert isinstance(thawed, Structs)
     assert thawed[7][1] is records[7][1]
     assert freeze([(index, index / 2) for index in range(1000)]).size < 20_000
 
@@ -160,8 +161,8 @@ def test_strings_that_repeat_are_kept_once():
 @pytest.mark.parametrize("make", [str, float, lambda n: (n, str(n)), lambda n: Point(n, [n])])
 def test_groups_come_back_unchanged(make):
     groups = [[make(n) for n in range(length)] for length in (40, 0, 1, 7)]
-    copy = codec.loads(codec.dumps(Grouped(list("abcd"), groups)))
-    assert type(copy) is Grouped
+    copy = codec.loads(codec.dumps(tuples(list("abcd"), Groups(groups))))
+    assert is_grouped(copy)
     assert described(list(copy)) == described(list(zip("abcd", groups, strict=True)))
 
 

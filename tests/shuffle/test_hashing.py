@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from emberline.records.chunks import Rows
+from emberline.records.tuples import tuples
 from emberline.shuffle.hashing import portable_hash
-from emberline.shuffle.placing import reducers_of
+from emberline.shuffle.placement import reducers_of
 
 AWKWARD_KEYS = """
 from dataclasses import dataclass
@@ -67,5 +67,5 @@ def test_a_column_hashes_as_its_keys_do(seed, modulus):
 
     make = maker(0)
     keys = [make() for _ in range(rng.choice([1, 50]))]
-    for column in (keys, Rows(keys, keys)):
+    for column in (keys, tuples(keys, keys)):
         assert list(reducers_of(column, modulus)) == [portable_hash(k) % modulus for k in column]

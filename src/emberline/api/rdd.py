@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import heapq
 import operator
 import os
 import random
@@ -121,7 +120,7 @@ class RDD(Generic[T_co]):
 
     def mapPartitions(self, f: Callable[[Iterator[T_co]], Iterable[U]], preservesPartitioning: bool = False) -> RDD[U]:
         """Replace each partition with what `f` makes of an iterator over it."""
-        return self._then(MapPartition(partial(numbering.without_index, f)), preservesPartitioning)
+        return self._then(MapPartition(f, indexed=False), preservesPartitioning)
 
     def mapPartitionsWithIndex(
         self, f: Callable[[int, Iterator[T_co]], Iterable[U]], preservesPartitioning: bool = False
@@ -138,16 +137,16 @@ class RDD(Generic[T_co]):
 
     def glom(self) -> RDD[list[T_co]]:
         """Make each partition a single record: the list of its records."""
-        return self._derived(self._lazy.consumed(summaries.whole))
+        return self._derived(self._lazy.then(summaries.Glom()))
 
     def pipe(self, command: str, env: Mapping[str, str] | None = None, checkCode: bool = False) -> RDD[str]:
         """Write each partition to a command's input, a line for each record, and take the lines that it prints.
 
         The command is split as a shell would split it, but no shell runs. `env` is its whole environment.
         """
-        from emberline.operators.pipe import pipe
+        from emberline.operators.pipe import Pipe
 
-        return self._derived(self._lazy.consumed(pipe, command, dict(env or {}), checkCode))
+        return self._derived(self._lazy.then(Pipe(command, dict(env or {}), checkCode)))
 
     def union(self, other: RDD[U]) -> RDD[T_co | U]:
         """The records of both RDDs, duplicates included."""
@@ -170,13 +169,13 @@ class RDD(Generic[T_co]):
         """Pair each record with its position, from 0. With several partitions, this runs a job to count them."""
         lazy = self._lazy
         counted = lazy.same_sizes_as if lazy.same_sizes_as is not None and lazy.made is None else lazy
-        sizes = counted.summarize(summaries.count) if lazy.num_partitions > 1 else []
-        return self._derived(lazy.consumed(numbering.number, list(accumulate(sizes, initial=0)), 1))
+        sizes = counted.summarize(summaries.Count()) if lazy.num_partitions > 1 else []
+        return self._derived(lazy.then(numbering.Number(list(accumulate(sizes, initial=0)), 1)))
 
     def zipWithUniqueId(self) -> RDD[tuple[T_co, int]]:
         """Pair each record with a distinct number, without running a job. Of n partitions, the kth uses k, k+n, ..."""
         count = self.getNumPartitions()
-        return self._derived(self._lazy.consumed(numbering.number, range(count), count))
+        return self._derived(self._lazy.then(numbering.Number(range(count), count)))
 
     def repartition(self, numPartitions: int) -> RDD[T_co]:
         """Spread the records evenly over a new number of partitions, by a shuffle."""
@@ -294,7 +293,7 @@ class RDD(Generic[T_co]):
         """As `reduceByKey`, but with no shuffle: the partitions' results are merged into a dict on the driver."""
         merged: dict[K, V] = {}
         merge = fail_on_stopiteration(func)
-        for table in self._lazy.summarize(summaries.reduce_by_key, func):
+        for table in self._lazy.summarize(summaries.ReduceByKeyLocally(func)):
             for key, value in table.items():
                 merged[key] = merge(merged[key], value) if key in merged else value
         return merged
@@ -453,19 +452,19 @@ class RDD(Generic[T_co]):
 
     def foreachPartition(self, f: Callable[[Iterator[T_co]], object]) -> None:
         """Call `f` on an iterator over each partition, in the executors."""
-        self._lazy.summarize(summaries.visit, f)
+        self._lazy.then(MapPartition(partial(summaries.visit, f), indexed=False)).summarize(summaries.Count())
 
     def count(self) -> int:
         """How many records there are."""
-        return sum(self._lazy.summarize(summaries.count))
+        return sum(self._lazy.summarize(summaries.Count()))
 
     def sum(self) -> Any:
         """The records added up; 0 if there are none."""
-        return functools.reduce(operator.add, self._lazy.summarize(summaries.total), 0)
+        return functools.reduce(operator.add, self._lazy.summarize(summaries.Sum()), 0)
 
     def reduce(self, f: Callable[[T_co, T_co], Any]) -> T_co:
         """Combine the records with an associative, commutative function."""
-        result: T_co = _combine(f, _some(self._lazy.summarize(summaries.reduce, f)))
+        result: T_co = _combine(f, _some(self._lazy.summarize(summaries.Reduce(f))))
         return result
 
     def fold(self, zeroValue: U, op: Callable[[Any, Any], Any]) -> U:
@@ -475,46 +474,51 @@ class RDD(Generic[T_co]):
     def aggregate(self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]) -> U:
         """Fold each partition with `seqOp`, then fold the results with `combOp`. Both may work in place."""
         zero: U = copier(zeroValue)()
-        partials: list[U] = self._lazy.summarize(summaries.fold, zeroValue, seqOp)
+        partials: list[U] = self._lazy.summarize(summaries.Fold(seqOp, zeroValue))
         return _combine(combOp, [zero, *partials])
 
     def treeReduce(self, f: Callable[[T_co, T_co], Any], depth: int = 2) -> T_co:
         """As `reduce`, with partial results combined in the executors, in up to `depth` rounds."""
-        result: T_co = _combine(f, _some(actions.up_a_tree(self._lazy.consumed(summaries.reduce, f), f, depth)))
+        result: T_co = _combine(f, _some(actions.up_a_tree(self._lazy.then(summaries.Reduce(f)), f, depth)))
         return result
 
     def treeAggregate(
         self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U], depth: int = 2
     ) -> U:
         """As `aggregate`, with partial results combined in the executors, in up to `depth` rounds."""
-        partials = actions.up_a_tree(self._lazy.consumed(summaries.fold, zeroValue, seqOp), combOp, depth)
+        partials = actions.up_a_tree(self._lazy.then(summaries.Fold(seqOp, zeroValue)), combOp, depth)
         result: U = _combine(combOp, partials or [zeroValue])
         return result
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
         """The largest record; of equals, the first."""
-        largest: T_co = max(_some(self._lazy.summarize(summaries.extreme, max, key)), key=key)
-        return largest
+        return self._extreme(summaries.Extreme(True, key))
 
     def min(self, key: Callable[[T_co], Any] | None = None) -> T_co:
         """The smallest record; of equals, the first."""
-        smallest: T_co = min(_some(self._lazy.summarize(summaries.extreme, min, key)), key=key)
-        return smallest
+        return self._extreme(summaries.Extreme(False, key))
+
+    def _extreme(self, sink: summaries.Extreme) -> T_co:
+        best: T_co = _combine(sink.better, _some(self._lazy.summarize(sink)))
+        return best
 
     def top(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
         """The `num` largest records, largest first."""
-        return heapq.nlargest(num, self._lazy.summarize(summaries.best, num, key, True), key=key)
+        return self._best(summaries.Top(num, True, key))
 
     def takeOrdered(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
         """The `num` smallest records, smallest first."""
         if num < 0:
             raise ValueError(f"The number of records to take cannot be negative, and is {num}.")
-        return heapq.nsmallest(num, self._lazy.summarize(summaries.best, num, key, False), key=key) if num else []
+        return self._best(summaries.Top(num, False, key)) if num else []
+
+    def _best(self, sink: summaries.Top) -> list[T_co]:
+        return _combine(sink.best, self._lazy.summarize(sink) or [[]])
 
     def countByValue(self) -> dict[T_co, int]:
         """How often each distinct record occurs."""
         totals: dict[T_co, int] = defaultdict(int)
-        for counts in self._lazy.summarize(summaries.tally):
+        for counts in self._lazy.summarize(summaries.CountByValue()):
             for record, count in counts.items():
                 totals[record] += count
         return totals
@@ -580,12 +584,12 @@ class RDD(Generic[T_co]):
 
     def countApprox(self, timeout: int, confidence: float = 0.95) -> int:
         """The count, estimated from the partitions that finish within `timeout` milliseconds."""
-        counts = _in_time(self._lazy.consumed(summaries.count), timeout, confidence)
+        counts = _in_time(self._lazy.then(summaries.Count()), timeout, confidence)
         return int(estimate_sum(counts, self.getNumPartitions(), confidence))
 
     def sumApprox(self, timeout: int, confidence: float = 0.95) -> BoundedFloat:
         """The sum and its bounds, estimated from the partitions that finish within `timeout` milliseconds."""
-        subtotals = _in_time(self._lazy.consumed(summaries.total), timeout, confidence)
+        subtotals = _in_time(self._lazy.then(summaries.Sum()), timeout, confidence)
         return estimate_sum(subtotals, self.getNumPartitions(), confidence)
 
     def meanApprox(self, timeout: int, confidence: float = 0.95) -> BoundedFloat:
@@ -602,7 +606,7 @@ class RDD(Generic[T_co]):
                 f"relativeSD must be at least {_LEAST_RELATIVE_ERROR}. Use distinct().count() to be exact."
             )
         size = sketch.sketch_size(relativeSD)
-        return sketch.estimate(size, self._lazy.summarize(sketch.smallest_hashes, size))
+        return sketch.estimate(size, self._lazy.summarize(sketch.SmallestHashes(size)))
 
     # Saving. Each save makes a new folder with a file for each partition, which appears whole or not at all.
 
@@ -760,6 +764,13 @@ class RDD(Generic[T_co]):
     def cleanShuffleDependencies(self, blocking: bool = False) -> None:
         """Delete the files of the shuffles behind this RDD, and unpersist nothing. They are rebuilt if needed."""
         self._lazy.engine.drop_shuffles_behind(self._lazy.dataset)
+
+    def explain(self) -> None:
+        """Print the plan of each stage behind this RDD, how its steps will run, and why. This is Emberline's own."""
+        from emberline.lineage.explain import explain
+
+        lazy = self._lazy  # capturing a copy leaves this RDD's closures open to change
+        print(*explain(lazy.dataset if lazy.is_start else lazy.capture(), lazy.engine.settings), sep="\n")
 
     def toDebugString(self) -> bytes | None:
         """The lineage as indented text: each `+-` starts a stage, with its partition count."""

@@ -68,6 +68,17 @@ class BlockRead(Struct, frozen=True):
     from_executor: str | None = None
 
 
+class Execution(Struct, omit_defaults=True):
+    """How a task executed one run of ops, and why."""
+
+    engine: str
+    ops: str
+    reason: str
+    compile_s: float = 0.0
+    handed_back: int = 0  # records that the engine left to the Python loop
+    blocker: str = ""  # the user's line that ruled out a quicker engine
+
+
 class TaskMetrics(Struct):
     """What one task attempt did. The executor and the code it runs add to it."""
 
@@ -94,6 +105,7 @@ class TaskMetrics(Struct):
     shuffle_write_records: int = 0
     shuffle_write_s: float = 0.0
     block_reads: list[BlockRead] = []
+    executions: list[Execution] = []
 
 
 class Placement(Struct, frozen=True):

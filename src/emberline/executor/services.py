@@ -17,7 +17,7 @@ from emberline.events.values import Level, TaskMetrics
 from emberline.executor.diagnostics import Tracer
 from emberline.executor.environment import Environment, HostFiles
 from emberline.executor.link import DriverLink
-from emberline.records.chunks import Chunk
+from emberline.records.batch import Batch
 from emberline.shuffle.access import Shuffles
 from emberline.storage.client import Client
 from emberline.storage.folder import HostFolder
@@ -65,9 +65,9 @@ class _TracedBlockManager(BlockManager):
         self._trace = trace
 
     def get_or_compute(
-        self, block: str, level: Level, compute: Callable[[], Iterable[Chunk]], task_id: int, metrics: TaskMetrics
-    ) -> Iterator[Chunk]:
-        def after_miss() -> Iterable[Chunk]:
+        self, block: str, level: Level, compute: Callable[[], Iterable[Batch]], task_id: int, metrics: TaskMetrics
+    ) -> Iterator[Batch]:
+        def after_miss() -> Iterable[Batch]:
             self._trace("cache-check", f"{block} is nowhere, so it is computed", task_id=task_id, depth=2)
             return compute()
 

@@ -19,7 +19,7 @@ from emberline.executor.link import Refused
 from emberline.executor.messages import Failure, Launch, Outcome, Question, Result, result_block
 from emberline.executor.services import Services
 from emberline.executor.slots import ThreadSlot
-from emberline.lineage.plan import Plan, load_plan
+from emberline.lineage.stage import StageLineage, load_lineage
 from emberline.records import codec
 from emberline.shuffle.spill import SpillSpace
 from emberline.shuffle.status import MapStatus
@@ -38,7 +38,7 @@ class Stage(Struct):
     encoded: bytes
     properties: Mapping[str, str]
     environment: Environment
-    plan: Plan | None = None
+    plan: StageLineage | None = None
     sources: dict[str, str | None] = {}
 
 
@@ -145,7 +145,7 @@ class RunningTask:
             self.accumulators.clear()
         return outcome
 
-    def _load_plan(self) -> Plan:
+    def _load_plan(self) -> StageLineage:
         """The first task of a stage does it, so that a failure here is a task's."""
         executor, stage, started = self.executor, self._stage, time.perf_counter()
         changed = stage.environment is not executor.environment
@@ -153,7 +153,7 @@ class RunningTask:
             executor.files.fetch(stage.environment.files)
         self._slot.prepare_stage(stage.environment if changed else None)
         executor.environment = stage.environment
-        plan = stage.plan = load_plan(stage.encoded)
+        plan = stage.plan = load_lineage(stage.encoded)
         self.metrics.deserialize_s = time.perf_counter() - started
         if executor.trace:
             executor.trace("load-plan", f"{len(stage.encoded)} bytes", task=self.info)

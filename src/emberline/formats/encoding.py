@@ -51,6 +51,10 @@ class Decoding(NamedTuple):
         # Java makes one replacement character of an encoded surrogate, where Python would make three.
         return re.sub(rb"\xed[\xa0-\xbf][\x80-\xbf]?", b"\xff", data).decode(errors="replace")
 
+    def as_utf8(self, data: bytes, offset: int | None) -> bytes:
+        """Valid UTF-8 for what `decode` gives."""
+        return data if self.name == "utf-8" and data.isascii() else self.decode(data, offset).encode()
+
     def to_utf8(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         try:
             for text in codecs.iterdecode(blocks, self.name):

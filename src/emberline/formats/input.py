@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emberline.config.files import IGNORE_CORRUPT, IGNORE_MISSING
 from emberline.errors import InputError, TaskAbortError
 from emberline.formats.blocks import BLOCK_BYTES, FormatError, sliced
 from emberline.formats.filesystem import Readable, is_local, uri
 from emberline.formats.local import filesystem_of
+from emberline.records.batch import Batch, batch_of
 
 if TYPE_CHECKING:
     from emberline.config.setting import Setting, Settings
     from emberline.events.values import TaskMetrics
     from emberline.formats.splits import Split
-    from emberline.records.chunks import Chunk
 
 _FIRST_READ_BYTES = 16 << 10
 _REMOTE_READ_BYTES = 8 << 20
@@ -54,7 +54,7 @@ class InputFile:
         return data
 
 
-Reader = Callable[[InputFile], Iterable["Chunk"]]
+Reader = Callable[[InputFile], Iterable[Sequence[Any]]]
 """Gives the records of a file's split. Bad bytes are a FormatError."""
 
 
@@ -62,14 +62,15 @@ class VanishedInputError(InputError, TaskAbortError):
     """Not retried: a retry that happened to land on the driver's host would hide that the others cannot see it."""
 
 
-def read_splits(reader: Reader, splits: Iterable[Split], settings: Settings, metrics: TaskMetrics) -> Iterator[Chunk]:
+def read_splits(reader: Reader, splits: Iterable[Split], settings: Settings, metrics: TaskMetrics) -> Iterator[Batch]:
     for split in splits:
         try:
             with closing(filesystem_of(split.path, settings).open(split.path)) as file:
-                for chunk in reader(InputFile(file, split, metrics)):
-                    if chunk:
-                        metrics.input_records += len(chunk)
-                        yield chunk
+                for batch in filter(None, map(batch_of, reader(InputFile(file, split, metrics)))):
+                    try:
+                        yield batch
+                    finally:  # by now its reader has counted the lines of a block of text
+                        metrics.input_records += len(batch)
         except FileNotFoundError:
             _fail_unless(IGNORE_MISSING, settings, _vanished(split.path), VanishedInputError)
         except FormatError as error:

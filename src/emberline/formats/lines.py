@@ -39,16 +39,6 @@ class Lines:
             yield offset, block
             offset += len(block)
 
-    def split_text(self, text: str) -> list[str]:
-        if self.delimiter:
-            lines = text.split(self.delimiter.decode())
-        else:
-            # `str.splitlines` would also break at form feeds and Unicode's separators.
-            lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
-        if not lines[-1]:
-            lines.pop()
-        return lines
-
     def split_bytes(self, block: bytes) -> list[bytes]:
         if not self.delimiter:
             return block.splitlines()

@@ -1,11 +1,10 @@
-"""Text files. Whole blocks are decoded and split at once, so no Python code runs per line."""
+"""Text files. Whole blocks are checked and split at once, so no Python code runs per line."""
 
 from __future__ import annotations
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 from emberline.formats.blocks import sliced
 from emberline.formats.compression import BZIP2, codec_of
@@ -13,13 +12,12 @@ from emberline.formats.encoding import Decoding, choose_decoding, refuse_packed
 from emberline.formats.filesystem import uri
 from emberline.formats.input import InputFile
 from emberline.formats.lines import Lines
+from emberline.records.batch import Batch, Strings, items_of
+from emberline.records.lines import TextLines
 
-if TYPE_CHECKING:
-    from emberline.records.chunks import Chunk
 
-
-def read_lines(lines: Lines, encoding: str | None, file: InputFile) -> Iterator[list[str]]:
-    return (lines.split_text(text) for _, _, text in _decoded_blocks(lines, encoding, file))
+def read_lines(lines: Lines, encoding: str | None, file: InputFile) -> Iterator[TextLines]:
+    return (text for _, _, text in _decoded_blocks(lines, encoding, file))
 
 
 def read_raw_lines(lines: Lines, file: InputFile) -> Iterator[list[bytes]]:
@@ -28,12 +26,12 @@ def read_raw_lines(lines: Lines, file: InputFile) -> Iterator[list[bytes]]:
 
 def read_offsets_and_lines(lines: Lines, file: InputFile) -> Iterator[list[tuple[int, str]]]:
     for offset, block, text in _decoded_blocks(lines, None, file):
-        yield list(zip(accumulate(lines.lengths(block), initial=offset), lines.split_text(text), strict=False))
+        yield list(zip(accumulate(lines.lengths(block), initial=offset), text, strict=False))
 
 
 def read_keys_and_values(lines: Lines, separator: str, file: InputFile) -> Iterator[list[tuple[str, ...]]]:
-    for chunk in read_lines(lines, None, file):
-        yield [line.partition(separator)[::2] for line in chunk]
+    for batch in read_lines(lines, None, file):
+        yield [line.partition(separator)[::2] for line in batch]
 
 
 def read_whole_text(encoding: str | None, file: InputFile) -> Iterator[list[tuple[str, str]]]:
@@ -45,17 +43,21 @@ def read_whole_raw_text(file: InputFile) -> Iterator[list[tuple[str, bytes]]]:
     yield [(uri(file.split.path), b"".join(_content(file)))]
 
 
-def encode_lines(chunks: Iterable[Chunk]) -> Iterator[bytes]:
-    """A line for each record: a string in UTF-8, or bytes as they are."""
-    for chunk in filter(len, chunks):
+def encode_lines(batches: Iterable[Batch], join: Callable[[Strings], bytes] | None = None) -> Iterator[bytes]:
+    """A line for each record: a string in UTF-8, or bytes as they are. `join` does that for a typed column."""
+    for batch in filter(None, batches):
+        if join is not None and isinstance(batch, Strings):
+            yield join(batch)
+            continue
+        lines = items_of(batch)
         try:
-            data = "\n".join(chunk).encode()
+            data = "\n".join(lines).encode()
         except TypeError:
-            data = b"\n".join([line.encode() if isinstance(line, str) else line for line in chunk])
+            data = b"\n".join([line.encode() if isinstance(line, str) else line for line in lines])
         yield data + b"\n"
 
 
-def _decoded_blocks(lines: Lines, encoding: str | None, file: InputFile) -> Iterator[tuple[int, bytes, str]]:
+def _decoded_blocks(lines: Lines, encoding: str | None, file: InputFile) -> Iterator[tuple[int, bytes, TextLines]]:
     head = next(_content(file), b"")
     refuse_packed(head)
     decoding = choose_decoding(head, encoding)
@@ -69,7 +71,11 @@ def _decoded_blocks(lines: Lines, encoding: str | None, file: InputFile) -> Iter
         return
     is_plain = codec_of(file.split.path) is None
     for offset, block, skip in blocks:
-        yield offset, block, decoding.decode(block[skip:], offset + skip if is_plain else None)
+        yield (
+            offset,
+            block,
+            TextLines(decoding.as_utf8(block[skip:], offset + skip if is_plain else None), lines.delimiter),
+        )
 
 
 def _line_blocks(lines: Lines, file: InputFile) -> Iterator[tuple[int, bytes, int]]:

@@ -18,7 +18,7 @@ _MOST_WRAPPERS = 20
 class Resolved(NamedTuple):
     """A call's arguments go to `parameters`, in order. `bound` has the values of the others, defaults included."""
 
-    function: FunctionType
+    function: Any  # a FunctionType, which mypy would take for a method if it were declared here
     parameters: tuple[str, ...]
     bound: dict[str, Any]
 

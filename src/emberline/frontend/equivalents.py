@@ -6,6 +6,7 @@ An equivalent has no file: its `co_filename` holds its text. A user's values ent
 
 from __future__ import annotations
 
+import builtins
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -112,4 +113,4 @@ def _is_name(name: object) -> bool:
 @lru_cache(maxsize=512)
 def _function(text: str) -> FunctionType:
     [code] = [each for each in compile(text, _PREFIX + text, "exec").co_consts if type(each) is CodeType]
-    return FunctionType(code, {})
+    return FunctionType(code, {"__builtins__": builtins})

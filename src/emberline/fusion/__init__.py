@@ -1,1 +1,1 @@
-"""Turns a stage's narrow steps and its consumer into one generated loop."""
+"""A stage's plan, the choice of how it runs, and the generated loop that runs its narrow steps with their sink."""

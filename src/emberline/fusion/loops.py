@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType
@@ -16,7 +17,7 @@ TOOL_DEFAULTS = tuple(TOOLS.values())
 
 
 class Loop(NamedTuple):
-    """Run it as `function(piece, pace, sink, bound)`."""
+    """Run it as `function(batch, pace, sink, bound)`."""
 
     function: Callable[..., Iterator[Any]]
     bound: tuple[Any, ...]
@@ -34,4 +35,4 @@ def _compile(shape: Shape, functions: int) -> tuple[FunctionType, Output, Callab
     source = LoopSource(shape, Calls(Writer(), functions))
     text = source.text
     [code] = [inner for inner in compile(text, LOOP_FILE, "exec").co_consts if isinstance(inner, CodeType)]
-    return FunctionType(code, {}, argdefs=TOOL_DEFAULTS), source.output, lambda: text
+    return FunctionType(code, {"__builtins__": builtins}, argdefs=TOOL_DEFAULTS), source.output, lambda: text

@@ -1,159 +1,136 @@
-"""Runs a pipeline: steps applied to a source, record by record, into a consumer.
+"""Runs steps over a partition: cuts them into runs, asks `choose` how each is to execute, and executes it so.
 
-The steps between two opaque `MapPartition`s, or after the last one, run as one generated loop. Whatever form that
-loop takes, user functions see the calls that a chain of plain generators would make, in the same order.
+Whatever the choice, user functions see the calls that a chain of plain iterators would make, in the same order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from contextlib import suppress
-from itertools import chain, repeat, starmap
-from typing import Any, cast
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice, repeat, starmap
+from typing import Any
 
+from msgspec.structs import replace
+
+from emberline.events.values import Execution
 from emberline.fusion import faults
-from emberline.fusion.chunking import gather_chunks
-from emberline.fusion.generate import Ending
-from emberline.fusion.pacing import Pace, SinkScale, chunks_of
-from emberline.fusion.segment import Options as Options
-from emberline.fusion.segment import Segment, may_skip_calls
-from emberline.fusion.sinks import Append, Combine, Count, Fold, Sink, functions_of
-from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Map, MapPartition, MapValues, Step
-from emberline.records.chunks import Chunk, Chunked, Layout, put_together
+from emberline.fusion.choose import Choice, choose
+from emberline.fusion.choose import Options as Options
+from emberline.fusion.engines import Input
+from emberline.fusion.pacing import MOST_RECORDS
+from emberline.fusion.plan import COLLECT, ITERATE, Batches, Reduction, Sink, Source, StagePlan, source_of
+from emberline.fusion.segment import Segment, kind_of
+from emberline.fusion.sinks import Combine, Count, Fold, State, functions_of
+from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Function, Map, MapPartition, MapValues, Step
+from emberline.records.batch import Batch, Objects
+from emberline.records.tuples import Layout, put_together
 
 # Python compiles at most 20 nested blocks and 100 levels of indentation, and inlined code needs some of both.
 _MOST_STEPS = 64
 _MOST_LOOPS = 4
 _LOOPS = {FlatMap: 1, FlatMapValues: 1, CrossValues: 2}
 _MOST_NESTED_ITERATORS = 96
+_MOST_EXECUTIONS = 16
+_REDUCTIONS: dict[type, Reduction] = {Count: "count", Fold: "fold", Combine: "combine"}
 
 
-def stream(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
-    """The pipeline's records, each computed when it is asked for."""
-    tail, records = _up_to_tail(steps, source, options)
-    return Segment(tail, options, _is_small(source)).stream(records) if tail else records
+class Run:
+    """Steps that fit one loop, between their input and a sink. Call one of `stream`, `batches` and `drain`, once."""
+
+    __slots__ = ("_execution", "_options", "_records", "_steps", "choice", "plan")
+
+    def __init__(self, steps: Sequence[Step], records: Iterable[Any], source: Source, sink: Sink, options: Options):
+        self.plan = StagePlan(source, tuple(steps), sink)
+        self.choice = choose(self.plan, options)
+        self._records = records
+        self._options = options
+        self._steps = steps
+        self._execution = self.report(self.choice) if steps or sink.functions or self.choice.reduce else None
+
+    def stream(self) -> Iterable[Any]:
+        """The records, one by one. They are made ahead only where no program can tell."""
+        if self.choice.transform is None and self.choice.reduce is None:
+            return self.loop().stream(self._records) if self._steps else self._records
+        parts = self._parts(None, None)
+        return chain.from_iterable(records if done else self.loop().stream(records) for done, records in parts)
+
+    def batches(self) -> Iterator[Batch]:
+        """The records in non-empty, bounded batches. Those that no step touches pass as they are."""
+        for done, records in self._parts(None, None):
+            if (done or not self._steps) and isinstance(records, Batches):
+                yield from filter(None, records.batches)
+            else:
+                yield from self.loop().batches(records)
+
+    def drain(self, state: State, pause: Callable[[], None] | None = None) -> None:
+        """Folds every record into `state`. `pause` is called now and then between records, and may empty the state."""
+        source = self._records
+        if not self.plan.ops and type(state) is Count and isinstance(source, Batches) and source.count:
+            state.total += source.count()
+            return
+        for done, records in self._parts(state, pause):
+            self.loop(done).drain(records, state, pause)
+
+    def loop(self, ops_are_done: bool = False) -> Segment:
+        return Segment(() if ops_are_done else self._steps, self._inlines, self._options.source_text)
+
+    def report(self, choice: Choice, *, sink_only: bool = False) -> Execution:
+        """Tells the task's metrics. A run that is like an earlier one of the task adds to that one's figures."""
+        ops = " > ".join([type(op).__name__ for op in (*(() if sink_only else self._steps), self.plan.sink)])
+        execution, reported = (
+            Execution(choice.engine, ops, choice.reason, blocker=choice.blocker),
+            self._options.executions,
+        )
+        for earlier in reported or ():
+            if (earlier.engine, earlier.ops, earlier.reason) == (choice.engine, ops, choice.reason):
+                return earlier
+        if reported is not None and len(reported) < _MOST_EXECUTIONS:
+            reported.append(execution)
+        return execution
+
+    def _parts(self, state: State | None, pause: Callable[[], None] | None) -> Iterator[tuple[bool, Iterable[Any]]]:
+        """What the chosen engine makes of the input, then what it leaves; each with whether the ops are done."""
+        engine, _, _, transform, reduce, _ = self.choice
+        records, execution = self._records, self._execution
+        if execution is None or not (transform or reduce) or not isinstance(records, Batches):
+            yield False, records
+            return
+        left = Input(records.batches)
+        made = transform(left, partial(_hand_back, self.loop(), execution), execution) if transform else left
+        yield True, Batches(reduce(made, state, pause, execution) if reduce else made, records.source)
+        for first in left:
+            self.report(Choice("inlined", f"the {engine} engine gave up on these records"))
+            yield False, Batches(chain([first], left), records.source)
+
+    def _inlines(self, streamed: int) -> bool:
+        source = self.plan.source
+        if self.choice.engine == "calls" and (source.records or 0) <= MOST_RECORDS < streamed:
+            # An earlier step has made much of a small source.
+            self.plan = replace(self.plan, source=replace(source, records=streamed))
+            self.choice = choose(self.plan, self._options)
+            self._execution = self._execution and self.report(self.choice)
+        return self.choice.engine != "calls"
 
 
-def chunks(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterator[Chunk]:
-    """The pipeline's records in fresh, non-empty, bounded pieces. Chunks that no step touches pass as they are."""
-    tail, records = _up_to_tail(steps, source, options)
-    if not tail and isinstance(records, Chunked):
-        return filter(len, records.chunks)
-    segment = Segment(tail, options, _is_small(source), "columns")
-    stretches = _stretches(tail, records, None, options)
-    return chain.from_iterable(
-        cast("Chunked", stretch).chunks if done else gather_chunks(segment, stretch) for done, stretch in stretches
-    )
-
-
-def drain(
-    steps: Sequence[Step], source: Iterable[Any], sink: Sink, options: Options, pause: Callable[[], None] | None = None
-) -> None:
-    """Feeds every record to `sink`. `pause` is called now and then between records, and may empty the sink."""
-    tail, records = _up_to_tail(steps, source, options)
-    if not tail and type(sink) is Count and isinstance(records, Chunked) and records.count:
-        sink.total += records.count()
-        return
-    segments: dict[tuple[bool, Ending], Segment] = {}
-    pace, scale = Pace(), SinkScale(sink)
-    for done, stretch in _stretches(tail, records, sink, options):
-        left = [] if done else tail
-        source_left = stretch if left else _presummed(stretch, sink, options)
-        whole = chunks_of(source_left) if pause is None or (not left and type(sink) is Count) else None
-        for piece in pace.pieces(source_left) if whole is None else whole:
-            middles: Iterable[None] = ()
-            if left or not _take_whole(piece, sink):
-                ending = _ending(sink)
-                if (done, ending) not in segments:
-                    segments[done, ending] = Segment(left, options, _is_small(source), ending, functions_of(sink))
-                loop = segments[done, ending].loop_for(piece, pace)
-                middles = loop.function(piece, pace, sink, loop.bound)
-            for _ in chain(middles, (None,)):
-                pace.adapt(scale.record_bytes(pace.size) if pause else 0)
-                if pause:
-                    pause()
-                pace.emptied()
-
-
-def eager(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterator[Iterable[Any]]:
-    """Like `stream`, in stretches, for a consumer that will take every record and runs no user code but the records'.
-
-    A stretch is made ahead only by steps that are proven to have no effect.
-    """
-    tail, records = _up_to_tail(steps, source, options)
-    segment = Segment(tail, options, _is_small(source))
-    if not any(hasattr(step, "function") for step in tail) and isinstance(records, Chunked):
-        yield from chunks(tail, records, options)
-        return
-    for done, stretch in _stretches(tail, records, None, options):
-        yield from cast("Chunked", stretch).chunks if done else [segment.stream(stretch) if tail else stretch]
-
-
-def loop_source(steps: Sequence[Step], sink: Sink | None, options: Options, layout: Layout = ()) -> str:
-    """The code that `drain` runs for steps that fit one loop, or `stream` if there is no sink.
-
-    `layout` is that of the source's chunks.
-    """
-    segment = Segment(steps, options, False, "yield" if sink is None else _ending(sink), functions_of(sink))
-    return segment.loop_for(put_together(layout, repeat(()))).source()
-
-
-def _stretches(
-    steps: Sequence[Step], records: Iterable[Any], sink: Sink | None, options: Options
-) -> Iterable[tuple[bool, Iterable[Any]]]:
-    """The records in stretches, each with whether the steps have already been applied to it, by columns."""
-    if steps and isinstance(records, Chunked) and _by_columns(records, options):
-        from emberline.fusion.vector.routing import Router
-        from emberline.fusion.vector.screening import Refused
-
-        with suppress(Refused):
-            router = Router(steps, sink, options.source_text)
-            return router.route(records.chunks, only_count=type(sink) is Count)
-    return [(False, records)]
-
-
-def _presummed(records: Iterable[Any], sink: Sink, options: Options) -> Iterable[Any]:
-    if isinstance(records, Chunked) and isinstance(sink, Fold | Combine) and _by_columns(records, options):
-        from emberline.fusion.vector.combining import adds, presummed
-
-        if adds(sink, options.source_text):
-            return Chunked(presummed(records.chunks, sink))
-    return records
-
-
-def _by_columns(records: Chunked, options: Options) -> bool:
-    return not records.small and may_skip_calls(options)
-
-
-def _is_small(source: Iterable[Any]) -> bool:
-    return isinstance(source, Chunked) and source.small
-
-
-def _ending(sink: Sink) -> Ending:
-    if isinstance(sink, Fold):
-        return "reduce" if sink.empty else "fold"
-    if isinstance(sink, Combine):
-        return "combine" if sink.create is None else "create"
-    return "count" if isinstance(sink, Count) else "append"
-
-
-def _up_to_tail(steps: Sequence[Step], records: Iterable[Any], options: Options) -> tuple[list[Step], Iterable[Any]]:
-    """Applies all but the last loop's steps, and gives those steps with their input."""
-    small = _is_small(records)
-    last_opaque = max([index for index, step in enumerate(steps) if isinstance(step, MapPartition)], default=-1)
+def last_run(steps: Sequence[Step], records: Iterable[Any], sink: Sink, options: Options) -> Run:
+    """Chains all the other runs as iterators, which are the input of this one."""
+    source = source_of(records)
+    if not steps:
+        return Run(steps, records, source, sink, options)
+    last_opaque = max([index for index, step in enumerate(steps) if type(step) is MapPartition], default=-1)
     tail: list[Step] = []
     loops = depth = 0
 
     def nest(outer: Iterable[Any]) -> None:
-        nonlocal records, tail, loops, depth
-        records, tail, loops, depth = outer, [], 0, depth + 1
+        nonlocal records, source, tail, loops, depth
+        records, source, tail, loops, depth = outer, replace(source, batched=False), [], 0, depth + 1
         if depth >= _MOST_NESTED_ITERATORS and isinstance(outer, Iterator):
             from emberline.fusion.relay import Relay
 
             records, depth = Relay(outer), 0
 
-    def looped(*last: Step) -> Iterator[Any]:
-        return Segment([*tail, *last], options, small).stream(records)
+    def looped(*last: Step) -> Iterable[Any]:
+        return Run([*tail, *last], records, source, ITERATE, options).stream()
 
     for index, step in enumerate(steps):
         added = _LOOPS.get(type(step), 0)
@@ -170,13 +147,70 @@ def _up_to_tail(steps: Sequence[Step], records: Iterable[Any], options: Options)
                 nest(chain.from_iterable(starmap(_with_key, looped(MapValues(step.function)))))
             else:
                 nest(looped(step))
-        elif added and small and not isinstance(step, CrossValues) and not depth:
-            # It may make millions of a few records. A loop of their own lets the next steps see how many.
+        elif added and not depth and choose(StagePlan(source, (), ITERATE), options).is_small:
+            # It may make millions of a few records. A run of their own lets the next steps see how many.
             nest(looped(step))
         else:
             tail.append(step)
             loops += added
-    return tail, records
+    return Run(tail, records, source, sink, options)
+
+
+class Into(Sink, frozen=True):
+    """A sink that is known only by its state."""
+
+    state: State
+
+    @property
+    def reduction(self) -> Reduction | None:
+        return _REDUCTIONS.get(type(self.state))
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return functions_of(self.state)
+
+
+def stream(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterable[Any]:
+    return last_run(steps, source, ITERATE, options).stream()
+
+
+def batches(steps: Sequence[Step], source: Iterable[Any], options: Options) -> Iterator[Batch]:
+    return last_run(steps, source, COLLECT, options).batches()
+
+
+chunks = batches  # its released name
+
+
+def drain(
+    steps: Sequence[Step], source: Iterable[Any], sink: State, options: Options, pause: Callable[[], None] | None = None
+) -> None:
+    last_run(steps, source, Into(sink), options).drain(sink, pause)
+
+
+def loop_source(steps: Sequence[Step], sink: State | None, options: Options, layout: Layout = ()) -> str:
+    """The code that `drain` runs for steps that fit one loop, or `stream` if there is no sink.
+
+    `layout` is that of the source's batches.
+    """
+    loop = Run(steps, (), source_of(()), ITERATE, options).loop()
+    return loop.loop_for(put_together(layout, repeat(())), kind_of(sink), sink).source()
+
+
+def _hand_back(loop: Segment, execution: Execution, batch: Batch) -> Iterator[Batch]:
+    execution.handed_back += len(batch)
+    given = 0
+    try:
+        for made in loop.batches(batch):
+            given += len(made)
+            yield made
+    except Exception as error:
+        failure = error
+    else:
+        return
+    # The sink must see all that came before the error. The ops have no effects, so they can be run up to it again.
+    for record in islice(loop.stream(batch), given, None):
+        yield Objects([record])
+    raise failure
 
 
 def _with_key(key: Any, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
@@ -185,7 +219,7 @@ def _with_key(key: Any, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
 
 def _map_partition(step: MapPartition, partition: int, records: Any) -> Iterable[Any]:
     try:
-        result = step.function(partition, records)
+        result = step.function(partition, records) if step.indexed else step.function(records)
     except StopIteration as error:
         raise faults.stopped(error) from error
     if not hasattr(result, "__iter__") and not hasattr(result, "__getitem__"):
@@ -194,14 +228,3 @@ def _map_partition(step: MapPartition, partition: int, records: Any) -> Iterable
             "Return a list or an iterator, or use yield."
         )
     return result
-
-
-def _take_whole(piece: Iterable[Any], sink: Sink) -> bool:
-    """Moves a piece into the sink with no loop at all, where that is possible."""
-    if isinstance(sink, Append):
-        sink.records.extend(piece)
-    elif isinstance(sink, Count) and isinstance(piece, Sized):
-        sink.total += len(piece)
-    else:
-        return False
-    return True

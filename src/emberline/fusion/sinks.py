@@ -1,15 +1,18 @@
-"""The consumers that can be fused into a pipeline's loop.
+"""The state into which a generated loop folds its records.
 
-A sink's containers belong to its caller, who may empty them in place whenever the loop pauses.
+Its containers belong to its caller, who may empty them in place whenever the loop pauses.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
 from emberline.fusion.steps import Function
+from emberline.records.frozen import copier
 
 
 class Count(Struct):
@@ -36,10 +39,24 @@ class Combine(Struct):
     table: dict[Any, Any]
 
 
-Sink = Count | Fold | Append | Combine
+class FromZero(Struct, frozen=True, dict=True):
+    """The `create` of a fold by key: `merge(zero, value)`, with a fresh copy of `zero`."""
+
+    zero: Any
+    merge: Function
+
+    @cached_property
+    def fresh_zero(self) -> Callable[[], Any]:
+        return copier(self.zero)
+
+    def __call__(self, value: Any) -> Any:
+        return self.merge(self.fresh_zero(), value)
 
 
-def functions_of(sink: Sink | None) -> tuple[Function, ...]:
-    if isinstance(sink, Combine):
-        return (sink.merge,) if sink.create is None else (sink.create, sink.merge)
-    return (sink.function,) if isinstance(sink, Fold) else ()
+State = Count | Fold | Append | Combine
+
+
+def functions_of(state: State | None) -> tuple[Function, ...]:
+    if isinstance(state, Combine):
+        return (state.merge,) if state.create is None else (state.create, state.merge)
+    return (state.function,) if isinstance(state, Fold) else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -54,6 +54,10 @@ class FirstTwo(Struct, frozen=True):
     """`r` becomes `(r[0], r[1])`. PySpark's joins allow a longer record."""
 
 
+class AsText(Struct, frozen=True):
+    """`r` becomes `str(r)`, unless it is a string or bytes."""
+
+
 class CrossValues(Struct, frozen=True):
     """The last part of a join: `(key, lefts, rights)` becomes `(key, (left, right))` for each left, for each right."""
 
@@ -61,9 +65,24 @@ class CrossValues(Struct, frozen=True):
 class MapPartition(Struct, frozen=True):
     """An opaque step: `function(partition_index, iterator)` gives the new records."""
 
-    function: Callable[[int, Iterator[Any]], Iterable[Any]]
+    function: Callable[..., Iterable[Any]]
+    indexed: bool = True
+    """If not, the function takes only the iterator."""
 
 
-Step = Map | Filter | FlatMap | MapValues | FlatMapValues | KeyBy | Item | Pair | FirstTwo | CrossValues | MapPartition
+Step = (
+    Map
+    | Filter
+    | FlatMap
+    | MapValues
+    | FlatMapValues
+    | KeyBy
+    | Item
+    | Pair
+    | FirstTwo
+    | AsText
+    | CrossValues
+    | MapPartition
+)
 RECORDWISE = (Map, Filter, MapValues, KeyBy, Item, Pair, FirstTwo)
 """The steps that make at most one record of each."""

@@ -1,6 +1,6 @@
 """The text of a loop while it is being written, and the symbolic values that flow through it.
 
-A value is the name of a local variable, or a `Pack`: a tuple that exists only as its parts. A pack is built when
+A value is the name of a local variable, or a `VirtualTuple`: a tuple that exists only as its parts. It is built when
 something needs the object, and at most once on any path, so user code cannot tell it from a tuple made up front.
 """
 
@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Pack:
+class VirtualTuple:
     __slots__ = ("parts",)
 
     def __init__(self, *parts: Value) -> None:
         self.parts = parts
 
 
-Value = str | Pack
+Value = str | VirtualTuple
 
 
 class Writer:
@@ -26,7 +26,7 @@ class Writer:
         self.lines: list[str] = []
         self.reads: Counter[str] = Counter()
         """How often each variable has been used. A source column that nothing uses is never touched."""
-        self._built: dict[Pack, str] = {}
+        self._built: dict[VirtualTuple, str] = {}
         self._depth = 0
         self._names = 0
 
@@ -78,6 +78,6 @@ class Writer:
         return self.name(value) if isinstance(value, str) else f"({', '.join(map(self.display, value.parts))},)"
 
     def item(self, value: Value, index: int) -> Value:
-        if isinstance(value, Pack) and -len(value.parts) <= index < len(value.parts):
+        if isinstance(value, VirtualTuple) and -len(value.parts) <= index < len(value.parts):
             return value.parts[index]
         return self.assign(f"{self.name(value)}[{index}]")

@@ -8,14 +8,15 @@ from typing import Any
 
 from emberline.events.values import CallSite
 from emberline.fusion.pacing import MOST_RECORDS
+from emberline.fusion.plan import Batches, Source
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import SMALL_RECORDS, Chunked
+from emberline.records.batch import Objects, batch_of
 from emberline.records.sizes import MOST_BYTES, cut_by_bytes, weigh
 
 _MOST_BYTES_IN_PLAN = 64 << 10
-_RANGE_PIECE = 4 * MOST_RECORDS  # a loop cuts it shorter; work on whole columns has a fixed cost for each
+_RANGE_BATCH = 4 * MOST_RECORDS  # a loop cuts it shorter; work on whole columns has a fixed cost for each
 
 
 class _Range(Sequence[int]):
@@ -57,12 +58,13 @@ class RangeDataset(Dataset):
         size, count = len(self._numbers), self.num_partitions
         return self._numbers[split * size // count : (split + 1) * size // count]
 
-    def compute(self, split: int, task: Task) -> Chunked:
+    def source(self, split: int) -> Source:
+        return Source("range", len(self._slice(split)), stage_records=len(self._numbers))
+
+    def compute(self, split: int, task: Task) -> Batches:
         numbers = self._slice(split)
-        if len(numbers) <= SMALL_RECORDS:
-            return Chunked((numbers,) if numbers else (), small=True)
-        pieces = (numbers[start : start + _RANGE_PIECE] for start in range(0, len(numbers), _RANGE_PIECE))
-        return Chunked(pieces)
+        batches = (batch_of(numbers[start : start + _RANGE_BATCH]) for start in range(0, len(numbers), _RANGE_BATCH))
+        return Batches(batches, self.source(split))
 
 
 class ListDataset(Dataset):
@@ -70,17 +72,20 @@ class ListDataset(Dataset):
 
     def __init__(self, rdd_id: int, call_site: CallSite, slices: list[list[bytes]], num_records: int) -> None:
         super().__init__(rdd_id, "collection", call_site, len(slices))
-        self._small = num_records <= SMALL_RECORDS * len(slices)
+        self._num_records = num_records
         self.node.source_bytes = sizes = [sum(map(len, frames)) for frames in slices]
         self.slices = slices if sum(sizes) <= _MOST_BYTES_IN_PLAN else None
 
-    def compute(self, split: int, task: Task) -> Chunked:
+    def source(self, split: int) -> Source:
+        return Source("collection", -(-self._num_records // self.num_partitions), stage_records=self._num_records)
+
+    def compute(self, split: int, task: Task) -> Batches:
         frames = task.source_slice(self.id, split) if self.slices is None else self.slices[split]
-        return Chunked((codec.loads(frame) for frame in frames), self._small)
+        return Batches(map(codec.loads, frames), self.source(split))
 
 
 def encode_slices(records: Sequence[Any], num_slices: int, batch_limit: int) -> list[list[bytes]]:
-    """PySpark deals out whole batches, so the slices are only as even as the batch size allows."""
+    """PySpark hands out whole batches, so the slices are only as even as the batch size allows."""
     batch = max(1, min(len(records) // num_slices, batch_limit))
     batches = -(-len(records) // batch)
     bounds = [min(len(records), index * batches // num_slices * batch) for index in range(num_slices + 1)]
@@ -88,10 +93,12 @@ def encode_slices(records: Sequence[Any], num_slices: int, batch_limit: int) -> 
 
 
 def _encode(records: Sequence[Any], start: int, end: int) -> list[bytes]:
-    frames = []
+    frames: list[bytes] = []
     while start < end:
         stop = min(end, start + max(1, min(MOST_RECORDS, MOST_BYTES // weigh(records[start]))))
         frame = codec.dumps(records[start:stop])
-        frames += [frame] if len(frame) <= 2 * MOST_BYTES else map(codec.dumps, cut_by_bytes(records[start:stop]))
+        frames += (
+            [frame] if len(frame) <= 2 * MOST_BYTES else map(codec.dumps, cut_by_bytes(Objects(records[start:stop])))
+        )
         start = stop
     return frames

@@ -11,14 +11,15 @@ from typing import Any
 
 from emberline.errors import TaskAbortError
 from emberline.events.values import CallSite, Level
-from emberline.lineage.flow import Flow
+from emberline.fusion.plan import CACHE, ITERATE, Batches, Sink, Source
+from emberline.lineage.flow import AnyStep, Flow
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import SMALL_BYTES, Chunk, Chunked
+from emberline.records.batch import Batch
 from emberline.scheduler.graph import Determinism, NarrowDependency, RddNode
 from emberline.shuffle.spilled_groups import attach_groups, detach_groups
 
-_DRIVER_ONLY = ("node", "parents", "keep_alive")
+_DRIVER_ONLY = ("node", "parents", "keep_alive", "steps")
 
 
 class Dataset:
@@ -26,9 +27,14 @@ class Dataset:
 
     checkpoint_folder: str | None = None
     cut_locally = False
+    input_sink: Sink = ITERATE
+    """How `compute` consumes its parents' flows."""
 
     keep_alive: Sequence[object] = ()
     """Driver objects that must outlive this dataset: the shuffle it reads, the broadcasts its functions use."""
+
+    steps: Sequence[AnyStep] = ()
+    """On the driver: what a pipeline applies to its parent's records."""
 
     def __init__(
         self, rdd_id: int, name: str, call_site: CallSite, num_partitions: int, parents: Sequence[Dataset] = ()
@@ -43,22 +49,27 @@ class Dataset:
             self.node.determinism = max([parent.node.determinism for parent in parents])
 
     def compute(self, split: int, task: Task) -> Iterable[Any]:
-        """The records of one partition: any iterable, though best a `Chunked` or a parent's `Flow`."""
+        """The records of one partition: any iterable, though best a `Batches` or a parent's `Flow`."""
         raise NotImplementedError
+
+    def source(self, split: int) -> Source | None:
+        """If this dataset reads its records from somewhere, and knows beforehand about how many."""
+        return None
 
     def flow(self, split: int, task: Task) -> Flow:
         """One partition, from the cache if it is there, else from the checkpoint, else computed."""
         if self.level is None:
             return self._uncached(split, task)
-        chunks = task.blocks.get_or_compute(
+        batches = task.blocks.get_or_compute(
             f"rdd_{self.id}_{split}",
             self.level,
-            lambda: detach_groups(self._uncached(split, task).chunks(), task.spills),
+            lambda: detach_groups(self._uncached(split, task).into(CACHE).batches(), task.spills),
             task.info.id,
             task.metrics,
         )
-        chunks = attach_groups(chunks, task.spills)
-        return Flow(Chunked(chunks, 0 < task.metrics.block_reads[-1].bytes <= SMALL_BYTES), split, task)
+        size = task.metrics.block_reads[-1].bytes or None
+        source = Source("cache", bytes=size, stage_bytes=size and size * self.num_partitions)
+        return Flow(Batches(attach_groups(batches, task.spills), source), split, task)
 
     def upstream(self) -> Sequence[Dataset]:
         """On the driver: the datasets that this one is made from, through a shuffle or not."""
@@ -82,7 +93,7 @@ class Dataset:
         """Forgets the parents, whose work is now in the folder or, with no folder, in this dataset's blocks."""
         self.checkpoint_folder = checkpoint_folder
         self.cut_locally = checkpoint_folder is None
-        self.node.dependencies = self.parents = self.keep_alive = ()
+        self.node.dependencies = self.parents = self.keep_alive = self.steps = ()
         self.node.source_hosts = None
         if checkpoint_folder is not None:
             self.node.checkpointed = True
@@ -93,7 +104,9 @@ class Dataset:
 
     def _uncached(self, split: int, task: Task) -> Flow:
         if self.checkpoint_folder is not None:
-            return Flow(Chunked(_read_checkpoint(self.checkpoint_folder, split, task)), split, task)
+            return Flow(
+                Batches(_read_checkpoint(self.checkpoint_folder, split, task), Source("checkpoint")), split, task
+            )
         if self.cut_locally:
             raise TaskAbortError(
                 f"[CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND] Block rdd_{self.id}_{split} of a local checkpoint is gone: its "
@@ -102,11 +115,11 @@ class Dataset:
         return Flow.of(self.compute(split, task), split, task)
 
 
-def _read_checkpoint(folder: str, split: int, task: Task) -> Iterator[Chunk]:
+def _read_checkpoint(folder: str, split: int, task: Task) -> Iterator[Batch]:
     from emberline.formats.checkpoint import read_part
 
     for frame in read_part(folder, split, task.settings):
-        chunk = codec.loads(frame)
+        batch = codec.loads(frame)
         task.metrics.input_bytes += len(frame)
-        task.metrics.input_records += len(chunk)
-        yield chunk
+        task.metrics.input_records += len(batch)
+        yield batch

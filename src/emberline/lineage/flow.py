@@ -1,7 +1,7 @@
-"""A partition that has not been run yet: a source, and the steps still to be applied to it.
+"""A partition that has not been run yet: its records so far, the steps still to be applied, and who will consume them.
 
 Datasets hand flows to their children, who add steps. Only the final consumer runs one, so a whole stage's narrow steps
-end up in the same generated loop, whichever datasets they came from.
+end up in the same run, whichever datasets they came from.
 """
 
 from __future__ import annotations
@@ -9,35 +9,43 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from emberline.config.execution import INLINE
-from emberline.fusion import run
-from emberline.fusion.sinks import Sink
+from emberline.fusion.choose import Choice, Options
+from emberline.fusion.engines import Columns
+from emberline.fusion.plan import ITERATE, Batches, Sink, Source
+from emberline.fusion.run import Into, Run, last_run
+from emberline.fusion.sinks import State
 from emberline.fusion.steps import FirstTwo, MapPartition, Pair, Step
 from emberline.lineage.task import Task
-from emberline.records.chunks import Chunk, Chunked
+from emberline.records.batch import Batch, Objects
 
 
-class Consume(Struct, frozen=True):
-    """A step of the engine's own that takes the flow whole, to fuse with it or to read it by chunks."""
+class Operator(Sink, frozen=True):
+    """A sink that does its work on a flow. What it gives is the task's result, or the source of the ops after it."""
 
-    function: Callable[[Flow], Iterable[Any]]
+    def apply(self, flow: Flow) -> Iterable[Any]:
+        raise NotImplementedError
 
 
-AnyStep = Step | Consume
+AnyStep = Step | Operator
 
 
 class Flow:
-    """It can be run once: by iterating, by `chunks`, `eagerly` or `drain`."""
+    """It can be run once: by iterating, by `batches` or by `drain`."""
 
-    __slots__ = ("partition", "source", "steps", "task")
+    __slots__ = ("_run", "partition", "records", "sink", "steps", "task")
 
-    def __init__(self, source: Iterable[Any], partition: int, task: Task, steps: tuple[Step, ...] = ()) -> None:
-        self.source = source
+    def __init__(
+        self, records: Iterable[Any], partition: int, task: Task, steps: tuple[Step, ...] = (), sink: Sink = ITERATE
+    ) -> None:
+        self.records = records
         self.partition = partition
         self.task = task
         self.steps = steps
+        self.sink = sink
+        self._run: Run | None = None
 
     @classmethod
     def of(cls, records: Iterable[Any], partition: int, task: Task) -> Flow:
@@ -46,26 +54,21 @@ class Flow:
             return cls(records, partition, task)
         if records.partition != partition and any(type(step) is MapPartition for step in records.steps):
             return cls(iter(records), partition, task)  # these steps have to see the number that they had
-        return cls(records.source, partition, task, records.steps)
+        return cls(records.records, partition, task, records.steps)
 
     def then(self, steps: Sequence[AnyStep]) -> Flow:
-        source, pending = self.source, list(self.steps)
+        records, pending = self.records, list(self.steps)
         for step in steps:
-            if isinstance(step, Consume):
-                consumed = step.function(Flow(source, self.partition, self.task, tuple(pending)))
-                flow = Flow.of(consumed, self.partition, self.task)
-                source, pending = flow.source, list(flow.steps)
+            if isinstance(step, Operator):
+                output = step.apply(Flow(records, self.partition, self.task, tuple(pending), step))
+                flow = Flow.of(output, self.partition, self.task)
+                records, pending = flow.records, list(flow.steps)
             else:
                 pending.append(step)
-        return Flow(source, self.partition, self.task, tuple(pending))
+        return Flow(records, self.partition, self.task, tuple(pending), self.sink)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(run.stream(self.steps, self.source, self._options()))
-
-    def chunks(self) -> Iterator[Chunk]:
-        if not self.steps and type(self.source) is Chunked:
-            return filter(len, self.source.chunks)
-        return run.chunks(self.steps, self.source, self._options())
+    def into(self, sink: Sink) -> Flow:
+        return Flow(self.records, self.partition, self.task, self.steps, sink)
 
     def pairs(self, *, exact: bool) -> Flow:
         """Each record is taken apart before the next is made, because a generator may go on to change it."""
@@ -74,24 +77,42 @@ class Flow:
     @property
     def is_made(self) -> bool:
         """Whether reading ahead runs none of the user's steps."""
-        return not self.steps and isinstance(self.source, Chunked)
-
-    def eagerly(self) -> Iterator[Iterable[Any]]:
-        """The records in stretches, for a consumer that will take them all."""
-        return run.eager(self.steps, self.source, self._options())
-
-    def drain(self, sink: Sink, pause: Callable[[], None] | None = None) -> None:
-        run.drain(self.steps, self.source, sink, self._options(), pause)
+        return not self.steps and isinstance(self.records, Batches)
 
     @property
-    def small(self) -> bool:
-        """Whether the source is known to be tiny."""
-        return isinstance(self.source, Chunked) and self.source.small
+    def run(self) -> Run:
+        if self._run is None:
+            task, settings = self.task, self.task.settings
+            options = Options(self.partition, settings[INLINE], task.source_text, settings, task.metrics.executions)
+            self._run = last_run(self.steps, self.records, self.sink, options)
+        return self._run
 
-    def _options(self) -> run.Options:
-        return run.Options(self.partition, self.task.settings[INLINE], self.task.source_text)
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.run.stream())
+
+    def batches(self) -> Iterator[Batch]:
+        if not self.steps and isinstance(self.records, Batches):
+            return filter(None, self.records.batches)
+        return self.run.batches()
+
+    def drain(self, state: State, pause: Callable[[], None] | None = None) -> None:
+        (self.into(Into(state)) if self.sink is ITERATE else self).run.drain(state, pause)
+
+    @property
+    def columns(self) -> Columns | None:
+        """The operations on typed columns that were chosen for the sink. Without them, it uses Python's tables."""
+        return self.run.choice.columns
+
+    def report_columns(self) -> None:
+        """Tells the task's metrics that the sink has used them."""
+        assert self.columns is not None
+        self.run.report(Choice(self.columns.name, "the keys are in typed columns"), sink_only=True)
+
+    def output(self, batches: Iterable[Batch]) -> Batches:
+        """What an operator makes of this flow, which is taken to be about as much."""
+        return Batches(batches, replace(self.run.plan.source, name=type(self.sink).__name__, batched=True))
 
 
-def just(*records: Any) -> Chunked:
+def just(*records: Any) -> Batches:
     """A partition of a few records."""
-    return Chunked((records,), small=True)
+    return Batches((Objects(records),), Source("summary", len(records)))

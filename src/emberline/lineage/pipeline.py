@@ -26,7 +26,8 @@ class Pipeline(Dataset):
 
     def __init__(self, rdd_id: int, name: str, call_site: CallSite, parent: Dataset, steps: Sequence[AnyStep]) -> None:
         super().__init__(rdd_id, name, call_site, parent.num_partitions, [parent])
-        self._steps, self.keep_alive = capture(steps)
+        self._pickled, self.keep_alive = capture(steps)
+        self.steps = steps
 
     def compute(self, split: int, task: Task) -> Flow:
         steps = self._shared or self._unpickle(task)
@@ -37,12 +38,12 @@ class Pipeline(Dataset):
             if isinstance(parent, RangeDataset) and parent.level is None:
                 flow = flow.then([MapPartition(parent.as_argument)])
             elif flow.steps:
-                flow = flow.then([MapPartition(lambda _, records: iter(records))])
+                flow = flow.then([MapPartition(iter, indexed=False)])
         return flow.then(steps)
 
     def _unpickle(self, task: Task) -> Sequence[AnyStep]:
         started = perf_counter()
-        steps: Sequence[AnyStep] = pickle.loads(self._steps)
+        steps: Sequence[AnyStep] = pickle.loads(self._pickled)
         self._uses += 1
         if self._uses == _WORTH_SHARING and all(map(is_stateless, steps)):
             self._shared = steps

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from emberline.events.values import CallSite
+from emberline.fusion.plan import Batches, Source
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.chunks import SMALL_BYTES, Chunked
 from emberline.scheduler.graph import Determinism, ShuffleDependency
 
 
@@ -34,7 +34,8 @@ class Shuffled(Dataset):
     def upstream(self) -> list[Dataset]:
         return [shuffle.writer for shuffle in self.keep_alive if isinstance(shuffle, Shuffle)]
 
-    def compute(self, split: int, task: Task) -> Chunked:
-        chunks = (codec.loads(frame) for frame in task.shuffles.read(self._shuffle_id, split))
-        small = task.shuffles.size(self._shuffle_id, split) <= SMALL_BYTES
-        return Chunked(chunks, small, lambda: task.shuffles.count(self._shuffle_id, split))
+    def compute(self, split: int, task: Task) -> Batches:
+        batches = (codec.loads(frame) for frame in task.shuffles.read(self._shuffle_id, split))
+        size = task.shuffles.size(self._shuffle_id, split)
+        source = Source("shuffle", bytes=size, stage_bytes=size * self.num_partitions)
+        return Batches(batches, source, lambda: task.shuffles.count(self._shuffle_id, split))

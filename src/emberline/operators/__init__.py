@@ -1,1 +1,1 @@
-"""The engine's own algorithms over a partition: shuffle writes, grouping, joins, sorting and the actions' summaries."""
+"""The sinks that work on a whole partition: shuffle writes, groups, joins, sorts, saves and actions' summaries."""

@@ -1,6 +1,6 @@
 """Brings together all the records of each key, within bounded memory.
 
-If the tables fit, keys come out in order of first appearance. If not, they are dealt by hash into parts on disk, and
+If the tables fit, keys come out in order of first appearance. If not, they are split by hash into parts on disk, and
 each part is gathered in turn, the same way. Hashing needs no order among keys, so any hashable key will do.
 
 Hashing cannot split one key. A group that is a large share of a full table is therefore moved to disk by itself, and
@@ -14,12 +14,12 @@ from itertools import repeat
 from typing import Any
 
 from emberline.fusion.pacing import MOST_RECORDS
+from emberline.fusion.plan import Batches, Source
 from emberline.lineage.flow import Flow
 from emberline.operators.buckets import Buckets
-from emberline.operators.columns import part_of
+from emberline.operators.pairs import part_of
 from emberline.operators.tables import GroupTable, Table
-from emberline.records.chunks import Chunked
-from emberline.shuffle.spill import Extent, Gauge
+from emberline.shuffle.spill import Extent, SizeTracker
 from emberline.shuffle.spilled_groups import SpilledGroup
 
 _PARTS = 32
@@ -30,7 +30,7 @@ _Overflow = dict[Any, SpilledGroup]
 
 
 def gather(flows: Sequence[Flow], tables: Sequence[Table]) -> Iterator[tuple[Sequence[Table], int]]:
-    """Gives full tables, one for each flow, with a fit length for their pieces. No key is in two of these turns."""
+    """Gives full tables, one for each flow, with a fit length for their batches. No key is in two of these turns."""
     return _Level(tables, flows[0], [{} for _ in tables], 0).gather(flows)
 
 
@@ -39,7 +39,7 @@ class _Level:
         self._tables = tables
         self._partition, self._task = like.partition, like.task
         self._spills = like.task.spills
-        self._gauge: Gauge = self._spills.gauge()
+        self._tracker: SizeTracker = self._spills.tracker()
         self._overflows = overflows
         self._depth = depth
         self._parts: list[list[list[Extent]]] = []  # by table, then by part
@@ -55,12 +55,12 @@ class _Level:
         for table, overflow in zip(self._tables, self._overflows, strict=True):
             for key in [key for key in overflow if key in table.entries]:
                 assert isinstance(table, GroupTable)
-                overflow[key].take(table.groups()[key], self._values_per_piece())
+                overflow[key].take(table.groups()[key], self._values_per_batch())
                 table.entries[key] = overflow.pop(key)
-        yield self._tables, part_of(self._keys(), self._gauge.piece_share(), MOST_RECORDS)
+        yield self._tables, part_of(self._keys(), self._tracker.batch_share(), MOST_RECORDS)
         for table in self._tables:
             table.entries.clear()
-        self._gauge.release()
+        self._tracker.release()
 
     def _gather_parts(self) -> Iterator[tuple[Sequence[Table], int]]:
         for extents_by_table in zip(*self._parts, strict=True):
@@ -70,12 +70,12 @@ class _Level:
                 yield from _Level(successors, flows[0], self._overflows, self._depth + 1).gather(flows)
 
     def _reread(self, extents: list[Extent]) -> Flow:
-        return Flow(Chunked(self._spills.read(extent) for extent in extents), self._partition, self._task)
+        return Flow(Batches(map(self._spills.read, extents), Source("spill")), self._partition, self._task)
 
     def _pause(self) -> None:
         keys = self._keys()
         divisible = keys > 1 or isinstance(self._tables[0], GroupTable)
-        if self._gauge.is_full(keys) and divisible and self._depth < _MOST_LEVELS:
+        if self._tracker.is_full(keys) and divisible and self._depth < _MOST_LEVELS:
             self._spill()
 
     def _spill(self) -> None:
@@ -84,16 +84,16 @@ class _Level:
             if table.entries:
                 if isinstance(table, GroupTable):
                     self._move_heavy_groups(side, {} if table.bare else table.entries)
-                self._deal(table, self._parts[side])
+                self._partition_to_disk(table, self._parts[side])
                 table.entries.clear()
-        self._gauge.emptied(spilled=True)
+        self._tracker.emptied(spilled=True)
 
-    def _deal(self, table: Table, parts: list[list[Extent]]) -> None:
-        buckets = Buckets(lambda part, chunk: parts[part].extend(self._spills.write(chunk)))
-        for piece in table.pieces(self._gauge.piece_share(), _PARTS * MOST_RECORDS):
+    def _partition_to_disk(self, table: Table, parts: list[list[Extent]]) -> None:
+        buckets = Buckets(_PARTS, lambda part, batch: parts[part].extend(self._spills.write(batch)))
+        for batch in table.batches(self._tracker.batch_share(), _PARTS * MOST_RECORDS):
             # Salted, because these keys already agree in the hash that brought them here.
-            salted = zip(repeat(self._depth), table.keys_of(piece))
-            buckets.add([(hash(key) >> 8) % _PARTS for key in salted], piece)
+            salted = zip(repeat(self._depth), table.keys_of(batch))
+            buckets.add([(hash(key) >> 8) % _PARTS for key in salted], batch)
             buckets.flush()
 
     def _move_heavy_groups(self, side: int, groups: dict[Any, list[Any]]) -> None:
@@ -101,13 +101,13 @@ class _Level:
         if side not in self._heavy:
             total = sum(map(len, groups.values()))
             self._heavy[side] = [key for key, values in groups.items() if len(values) * _HEAVY_SHARE > total]
-        length = self._values_per_piece() if self._heavy[side] else 0
+        length = self._values_per_batch() if self._heavy[side] else 0
         for key in self._heavy[side]:
             self._overflows[side].setdefault(key, SpilledGroup(self._spills)).take(groups[key], length)
 
     def _keys(self) -> int:
         return sum([len(table.entries) for table in self._tables])
 
-    def _values_per_piece(self) -> int:
+    def _values_per_batch(self) -> int:
         values = sum(table.value_count() for table in self._tables if isinstance(table, GroupTable))
-        return part_of(values, self._gauge.piece_share(), 16 * MOST_RECORDS)
+        return part_of(values, self._tracker.batch_share(), 16 * MOST_RECORDS)

@@ -1,26 +1,31 @@
-"""The last step of a map stage: each function here writes a flow as one map output, and gives its status."""
+"""The sinks of a map stage: each writes a flow as one map output, and gives its status."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple, Self
+from itertools import chain, repeat
+from typing import Any, Self
 
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from emberline.fusion.engines import Columns
+from emberline.fusion.plan import Batches, Reduction
 from emberline.fusion.steps import Function, KeyBy
-from emberline.lineage.flow import Flow, just
+from emberline.lineage.flow import Flow, Operator, just
 from emberline.operators.buckets import Buckets
-from emberline.operators.columns import explain_unhashable, keys_and_values, packed_keys
+from emberline.operators.pairs import explain_unhashable, keys_and_values
 from emberline.operators.sorting import RangePartition
 from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
 from emberline.records import codec
-from emberline.records.arrays import numpy_pays
-from emberline.records.chunks import SMALL_RECORDS, Chunk, Chunked, Grouped, Rows
-from emberline.records.shapes import as_rows, packed_fields
+from emberline.records.batch import Batch, Structs, items_of
+from emberline.records.shapes import in_columns
 from emberline.records.sizes import cut_by_bytes
+from emberline.records.tuples import columns_of, is_grouped, is_typed, tuples
 from emberline.shuffle.hashing import portable_hash
-from emberline.shuffle.placing import reducers_of
-from emberline.shuffle.spill import Gauge
+from emberline.shuffle.placement import reducer_of, reducers_of
+from emberline.shuffle.spill import SizeTracker
 
 _BUFFER_BYTES = 16 << 20
 _BUFFER_RECORDS = 1 << 15  # about what stays in the processor's cache
@@ -31,101 +36,134 @@ _FIRST_TRIAL = 1 << 14
 _TRIAL_GROWTH = 8
 
 
-class Destination(NamedTuple):
+class Destination(Struct, frozen=True):
     shuffle_id: int
     num_reducers: int
     partition_function: Callable[[Any], int]
 
 
-def write_pairs(destination: Destination, flow: Flow) -> Chunked:
-    with _Output(destination, flow) as output:
-        flow = flow.pairs(exact=True)
-        if destination.partition_function is portable_hash or flow.is_made:
-            for chunk in flow.chunks():
-                output.add_pairs(chunk, exact=True)
-        else:  # the function may read state that the steps change, so it is one more step
-            for chunk in flow.then([KeyBy(partial(_reducer_of, destination))]).chunks():
-                output.add(*keys_and_values(chunk, exact=True))
-        return output.commit()
+class ShuffleWrite(Operator, frozen=True):
+    destination: Destination
 
 
-def write_ranges(destination: Destination, flow: Flow) -> Chunked:
-    """For a sort. Where it can, this orders each chunk and cuts it at the bounds, which leaves the reducers runs."""
-    ranges = destination.partition_function
-    assert isinstance(ranges, RangePartition)
-    with _Output(destination, flow) as output:
-        for chunk in flow.chunks():
-            output.add_ranges(ranges, *keys_and_values(chunk, exact=True))
-        return output.commit()
+class WritePairs(ShuffleWrite, frozen=True):
+    def apply(self, flow: Flow) -> Batches:
+        flow, (_, count, function) = flow.pairs(exact=True), astuple(self.destination)
+        in_step = function is not portable_hash and not flow.is_made
+        if in_step:  # the function may read state that the steps change, so it is one more step
+            flow = flow.then([KeyBy(lambda pair: reducer_of(function, count, pair[0]))])
+        with _Output(self.destination, flow) as output:
+            for batch in flow.batches():
+                if in_step:
+                    reducers, pairs = columns_of(batch)
+                    output.add(items_of(reducers), pairs)
+                else:
+                    output.add_pairs(batch, exact=True)
+            return output.commit()
 
 
-def write_evenly(destination: Destination, flow: Flow, *, num_maps: int) -> Chunked:
+class WriteRanges(ShuffleWrite, frozen=True):
+    """For a sort. Where it can, this orders each batch and cuts it at the bounds, which leaves the reducers runs."""
+
+    def apply(self, flow: Flow) -> Batches:
+        ranges = self.destination.partition_function
+        assert isinstance(ranges, RangePartition)
+        with _Output(self.destination, flow) as output:
+            for batch in flow.batches():
+                output.add_ranges(ranges, *keys_and_values(batch, exact=True))
+            return output.commit()
+
+
+class WriteEvenly(ShuffleWrite, frozen=True):
     """Round robin. Map tasks start at evenly spaced reducers, so that their remainders do not pile up."""
-    turn = flow.partition * destination.num_reducers // num_maps
-    with _Output(destination, flow) as output:
-        for chunk in flow.chunks():
-            output.add([number % destination.num_reducers for number in range(turn, turn + len(chunk))], chunk)
-            turn += len(chunk)
-        return output.commit()
+
+    num_maps: int
+
+    def apply(self, flow: Flow) -> Batches:
+        count = self.destination.num_reducers
+        turn = flow.partition * count // self.num_maps
+        with _Output(self.destination, flow) as output:
+            for batch in flow.batches():
+                output.add([number % count for number in range(turn, turn + len(batch))], batch)
+                turn += len(batch)
+            return output.commit()
 
 
-def write_combined(destination: Destination, flow: Flow, *, create: Function | None, merge: Function) -> Chunked:
-    table, gauge = CombineTable(create, merge, merge), flow.task.spills.gauge()
-    with _Output(destination, flow) as output:
+class WriteCombined(ShuffleWrite, frozen=True):
+    create: Function | None
+    merge: Function
 
-        def pause() -> None:
-            if gauge.is_full(len(table.entries)):
-                output.add_table(table, gauge, spilled=True)
+    @property
+    def reduction(self) -> Reduction:
+        return "combine"
 
-        table.fill(flow, pause)
-        output.add_table(table, gauge)
-        return output.commit()
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return (self.merge,) if self.create is None else (self.create, self.merge)
+
+    def apply(self, flow: Flow) -> Batches:
+        table, tracker = CombineTable(self.create, self.merge, self.merge), flow.task.spills.tracker()
+        with _Output(self.destination, flow) as output:
+
+            def pause() -> None:
+                if tracker.is_full(len(table.entries)):
+                    output.add_table(table, tracker, spilled=True)
+
+            table.fill(flow, pause)
+            output.add_table(table, tracker)
+            return output.commit()
 
 
-def write_groups(destination: Destination, flow: Flow, *, exact: bool) -> Chunked:
-    with _Output(destination, flow) as output:
-        flow = flow.pairs(exact=exact)
-        _gather_where_it_pays(flow, output, GroupTable(exact), 0.25, lambda chunk: output.add_pairs(chunk, exact=exact))
-        return output.commit()
+class WriteGroups(ShuffleWrite, frozen=True):
+    exact: bool
+    """If not, a record may be longer than a pair."""
+
+    def apply(self, flow: Flow) -> Batches:
+        flow = flow.pairs(exact=self.exact)
+        with _Output(self.destination, flow) as output:
+            _gather_where_it_pays(
+                flow, output, GroupTable(self.exact), 0.25, partial(output.add_pairs, exact=self.exact)
+            )
+            return output.commit()
 
 
-def write_distinct(destination: Destination, flow: Flow) -> Chunked:
-    with _Output(destination, flow) as output:
-        _gather_where_it_pays(flow, output, UniqueTable(), 0.8, output.add_keys)
-        return output.commit()
+class WriteDistinct(ShuffleWrite, frozen=True):
+    def apply(self, flow: Flow) -> Batches:
+        with _Output(self.destination, flow) as output:
+            _gather_where_it_pays(flow, output, UniqueTable(), 0.8, output.add_keys)
+            return output.commit()
 
 
 def _gather_where_it_pays(
-    flow: Flow, output: _Output, table: Table, most_keys_per_record: float, pass_on: Callable[[Chunk], None]
+    flow: Flow, output: _Output, table: Table, most_keys_per_record: float, pass_on: Callable[[Batch], None]
 ) -> None:
     """Grouping before a shuffle changes no result, and only pays if keys repeat.
 
     So it is tried, and dropped for a while if they do not. Each trial is longer, to catch keys that repeat slowly.
     """
-    gauge = flow.task.spills.gauge(_GROUPING_BYTES)
+    tracker = flow.task.spills.tracker(_GROUPING_BYTES)
     trial, seen, bypass = _FIRST_TRIAL, 0, 0
-    for chunk in flow.chunks():
-        if bypass > 0 or (not table.entries and _deals_faster(table, chunk)):
-            pass_on(chunk)
-            bypass -= len(chunk)
+    for batch in flow.batches():
+        if bypass > 0 or (not table.entries and _is_quicker_ungrouped(table, batch, flow.columns)):
+            pass_on(batch)
+            bypass -= len(batch)
             continue
-        table.add(chunk)
-        seen += len(chunk)
-        full = gauge.is_full(len(table.entries))
+        table.add(batch)
+        seen += len(batch)
+        full = tracker.is_full(len(table.entries))
         if (full or seen >= trial) and len(table.entries) > most_keys_per_record * seen:
             bypass = 4 * _TRIAL_GROWTH * trial
             trial *= _TRIAL_GROWTH
         # Once groups are long, holding more of them saves nothing, and fresh memory is slow to touch.
         if full or bypass > 0 or seen >= max(_BUFFER_RECORDS, _LONG_GROUP * len(table.entries)):
-            output.add_table(table, gauge, ungroup=bypass > 0)
+            output.add_table(table, tracker, ungroup=bypass > 0)
             seen = 0
-    large = seen > SMALL_RECORDS or trial > _FIRST_TRIAL
-    output.add_table(table, gauge, ungroup=large and len(table.entries) > most_keys_per_record * seen)
+    output.add_table(table, tracker, ungroup=len(table.entries) > most_keys_per_record * seen)
 
 
-def _deals_faster(table: Table, chunk: Chunk) -> bool:
-    """Whether these are packed pairs, which cost less to send as they are than to unpack into groups."""
-    return isinstance(table, GroupTable) and all(packed_fields(chunk)) and numpy_pays(len(chunk))
+def _is_quicker_ungrouped(table: Table, batch: Batch, columns: Columns | None) -> bool:
+    """Whether these are typed pairs, which cost less to send as they are than to turn into objects for groups."""
+    return isinstance(table, GroupTable) and columns is not None and is_typed(batch) and columns.moves(batch)
 
 
 class _Output:
@@ -134,8 +172,13 @@ class _Output:
     def __init__(self, destination: Destination, flow: Flow) -> None:
         self._destination = destination
         self._writer = writer = flow.task.shuffles.writer(destination.shuffle_id, destination.num_reducers)
-        self._buckets = Buckets(lambda reducer, chunk: writer.write(reducer, codec.dumps(chunk), len(chunk)))
-        self._gauge = flow.task.spills.gauge(_BUFFER_BYTES)
+        self._flow, self._columns, self._used_columns = flow, flow.columns, False
+        self._buckets = Buckets(
+            destination.num_reducers,
+            lambda reducer, batch: writer.write(reducer, codec.dumps(batch), len(batch)),
+            self._columns,
+        )
+        self._tracker = flow.task.spills.tracker(_BUFFER_BYTES)
         self._most_records = max(_BUFFER_RECORDS, _LEAST_RECORDS_PER_FRAME * destination.num_reducers)
 
     def __enter__(self) -> Self:
@@ -145,71 +188,67 @@ class _Output:
         if kind is not None:
             self._writer.abort()
 
-    def add(self, reducers: Sequence[int], chunk: Chunk) -> None:
-        self._buckets.add(reducers, chunk)
+    def add(self, reducers: Sequence[int], batch: Batch) -> None:
+        self._buckets.add(reducers, batch)
         self._flush_if_full()
 
-    def add_keys(self, chunk: Chunk) -> None:
-        keys = _in_columns(chunk)
-        self.add(self._reducers(keys, keys), keys)
+    def add_keys(self, batch: Batch) -> None:
+        keys, reducers = self._placed(batch, batch)
+        self.add(reducers, keys)
 
-    def add_pairs(self, chunk: Chunk, *, exact: bool) -> None:
-        keys, values = keys_and_values(chunk, exact=exact)
-        keys = _in_columns(keys)
-        self.add(self._reducers(keys, chunk), (Grouped if isinstance(chunk, Grouped) else Rows)(keys, values))
+    def add_pairs(self, batch: Batch, *, exact: bool) -> None:
+        keys, values = keys_and_values(batch, exact=exact)
+        keys, reducers = self._placed(keys, batch)
+        self.add(reducers, Structs([keys, values]))
 
-    def add_ranges(self, ranges: RangePartition, keys: Chunk, values: Chunk) -> None:
-        if (packed := packed_keys(keys)) and (reducers := ranges.place(packed)):
-            self.add(reducers, Rows(packed, values))
+    def add_ranges(self, ranges: RangePartition, keys: Batch, values: Batch) -> None:
+        if self._columns and (placed := ranges.place(keys, self._columns)):
+            self._used_columns = True
+            self.add(placed[1], Structs([placed[0], values]))
         else:
-            self._buckets.add_runs(*ranges.cut(keys), Rows(keys, values))
+            self._buckets.add_runs(*ranges.cut(keys), Structs([keys, values]))
             self._flush_if_full()
 
-    def add_table(self, table: Table, gauge: Gauge, *, spilled: bool = False, ungroup: bool = False) -> None:
+    def add_table(self, table: Table, tracker: SizeTracker, *, spilled: bool = False, ungroup: bool = False) -> None:
         """Writes the table's contents, and empties it. Reducers take in pairs faster than very short groups."""
-        pieces = table.pieces(gauge.piece_share(), self._most_records)
-        for piece in chain.from_iterable(map(cut_by_bytes, pieces)) if spilled else pieces:
+        batches = table.batches(tracker.batch_share(), self._most_records)
+        for batch in chain.from_iterable(map(cut_by_bytes, batches)) if spilled else batches:
             if isinstance(table, UniqueTable):
-                self.add_keys(piece)
+                self.add_keys(batch)
             else:
-                self.add_pairs(piece.pairs() if ungroup and isinstance(piece, Grouped) else piece, exact=True)
+                self.add_pairs(_ungrouped(batch) if ungroup and is_grouped(batch) else batch, exact=True)
             self._buckets.flush()
         table.entries.clear()
-        gauge.emptied(spilled=spilled)
+        tracker.emptied(spilled=spilled)
 
-    def commit(self) -> Chunked:
+    def commit(self) -> Batches:
         self._buckets.flush()
+        if self._used_columns:
+            self._flow.report_columns()
         return just(self._writer.commit())
 
-    def _reducers(self, keys: Chunk, records: Chunk) -> Sequence[int]:
-        _, count, function = self._destination
+    def _placed(self, keys: Batch, records: Batch) -> tuple[Batch, Sequence[int]]:
+        """The keys in columns, which serves both the hash and the encoding; and their reducers."""
+        _, count, function = astuple(self._destination)
+        keys = in_columns(keys)
+        admitted = self._columns.admit(keys) if self._columns else None
         if function is not portable_hash:
-            return [_as_number(function(key), key) % count for key in keys]
+            return admitted or keys, [reducer_of(function, count, key) for key in keys]
+        if self._columns and admitted and (reducers := self._columns.place(admitted, count)):
+            self._used_columns = True
+            return admitted, reducers
         try:
-            return reducers_of(keys, count)
+            return admitted or keys, reducers_of(keys, count)
         except TypeError:
             explain_unhashable(keys, records)
             raise
 
     def _flush_if_full(self) -> None:
-        if self._buckets.held >= self._most_records or self._gauge.is_full(self._buckets.held):
+        if self._buckets.held >= self._most_records or self._tracker.is_full(self._buckets.held):
             self._buckets.flush()
-            self._gauge.emptied(spilled=False)
+            self._tracker.emptied(spilled=False)
 
 
-def _in_columns(keys: Chunk) -> Chunk:
-    """Done once, for both the hash and the encoding."""
-    keys = as_rows(keys)
-    return packed_keys(keys) or keys
-
-
-def _reducer_of(destination: Destination, pair: tuple[Any, Any]) -> int:
-    return _as_number(destination.partition_function(pair[0]), pair[0]) % destination.num_reducers
-
-
-def _as_number(result: Any, key: Any) -> int:
-    try:
-        number: int = result.__index__()
-    except AttributeError:
-        raise TypeError(f"A partition function must return an integer, but gave {result!r} for {key!r}.") from None
-    return number
+def _ungrouped(batch: Batch) -> Batch:
+    keys, groups = columns_of(batch)
+    return tuples(list(chain.from_iterable(map(repeat, keys, map(len, groups)))), list(chain.from_iterable(groups)))

@@ -1,29 +1,31 @@
-"""Steps that pair records with numbers, or that have no use for their partition's."""
+"""Pairs records with numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, ClassVar
 
-from emberline.lineage.flow import Flow
-from emberline.records.chunks import Chunk, Chunked, Rows
+from emberline.lineage.flow import Flow, Operator
+from emberline.records.batch import Batch
+from emberline.records.tuples import tuples
 
 
-def number(starts: Sequence[int], stride: int, flow: Flow) -> Chunked | Iterator[tuple[Any, int]]:
+class Number(Operator, frozen=True):
     """Partition i's records get `starts[i]`, `starts[i] + stride`, and so on."""
-    start = starts[flow.partition]
-    if not flow.is_made:  # reading by chunks would run users' functions early
-        return zip(flow, count(start, stride))
-    return Chunked(_numbered(flow.chunks(), start, stride), flow.small)
 
+    takes_all: ClassVar[bool] = False
+    starts: Sequence[int]
+    stride: int
 
-def _numbered(chunks: Iterator[Chunk], start: int, stride: int) -> Iterator[Rows]:
-    for chunk in chunks:
-        numbers = range(start, start + stride * len(chunk), stride)
-        start = numbers.stop
-        yield Rows(chunk, numbers)
+    def apply(self, flow: Flow) -> Iterable[Any]:
+        start = self.starts[flow.partition]
+        if not flow.is_made:  # reading by batches would run users' functions early
+            return zip(flow, count(start, self.stride))
+        return flow.output(self._numbered(flow.batches(), start))
 
-
-def without_index(function: Callable[[Iterator[Any]], Iterable[Any]], _: int, records: Iterator[Any]) -> Iterable[Any]:
-    return function(records)
+    def _numbered(self, batches: Iterator[Batch], start: int) -> Iterator[Batch]:
+        for batch in batches:
+            numbers = range(start, start + self.stride * len(batch), self.stride)
+            start = numbers.stop
+            yield tuples(batch, numbers)

@@ -7,32 +7,45 @@ import selectors
 import shlex
 import subprocess
 from collections.abc import Iterator, Mapping
+from typing import ClassVar
 
 from emberline.errors import PySparkRuntimeError
 from emberline.fusion.steps import Map
-from emberline.lineage.flow import Flow
+from emberline.lineage.flow import Flow, Operator
 
 _BLOCK = 1 << 16
 
 
-def pipe(command: str, env: Mapping[str, str], check: bool, flow: Flow) -> Iterator[str]:
-    process = subprocess.Popen(shlex.split(command), env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-    flow.task.on_completion(lambda: _end(process))  # the task may fail, or stop reading early
-    rest = b""
-    for block in _exchange(process, _input_blocks(flow)):
-        *lines, rest = (rest + block).split(b"\n")
-        yield from map(bytes.decode, lines)
-    if rest:
-        yield rest.decode()
-    if process.wait() and check:
-        raise PySparkRuntimeError(
-            f"The piped command {command!r} exited with status {process.returncode}.", errorClass="PIPE_FUNCTION_EXITED"
+class Pipe(Operator, frozen=True):
+    takes_all: ClassVar[bool] = False
+    command: str
+    env: Mapping[str, str]
+    check: bool
+
+    def __str__(self) -> str:
+        return f"Pipe({self.command!r})"  # the environment may hold secrets
+
+    def apply(self, flow: Flow) -> Iterator[str]:
+        process = subprocess.Popen(
+            shlex.split(self.command), env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
+        flow.task.on_completion(lambda: _end(process))  # the task may fail, or stop reading early
+        rest = b""
+        for block in _exchange(process, _input_blocks(flow)):
+            *lines, rest = (rest + block).split(b"\n")
+            yield from map(bytes.decode, lines)
+        if rest:
+            yield rest.decode()
+        if process.wait() and self.check:
+            raise PySparkRuntimeError(
+                f"The piped command {self.command!r} exited with status {process.returncode}.",
+                errorClass="PIPE_FUNCTION_EXITED",
+            )
 
 
 def _input_blocks(flow: Flow) -> Iterator[bytes]:
-    for chunk in flow.then([Map(str)]).chunks():  # as each record arrives: a generator may go on to change it
-        yield "".join([line.rstrip("\n") + "\n" for line in chunk]).encode()
+    for batch in flow.then([Map(str)]).batches():  # as each record arrives: a generator may go on to change it
+        yield "".join([line.rstrip("\n") + "\n" for line in batch]).encode()
 
 
 def _exchange(process: subprocess.Popen[bytes], blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -2,138 +2,181 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, filterfalse, repeat
 from typing import Any, Literal
 
 from emberline.events.values import CallSite
+from emberline.fusion.engines import Columns
+from emberline.fusion.plan import Batches, Reduction, Sink, Source
 from emberline.fusion.steps import CrossValues, Function
 from emberline.lineage.dataset import Dataset
-from emberline.lineage.flow import Flow
+from emberline.lineage.flow import Flow, Operator
 from emberline.lineage.task import Task
-from emberline.operators.columns import cut
+from emberline.operators.buffer import Buffer
 from emberline.operators.gather import gather
-from emberline.operators.holding import Held
+from emberline.operators.pairs import cut
 from emberline.operators.tables import CombineTable, GroupTable, JoinTable, Table, UniqueTable
-from emberline.records.chunks import Chunk, Chunked, Rows, picker
+from emberline.records.batch import Batch, Lists, Structs, items_of
 from emberline.records.groups import ResultIterable
+from emberline.records.tuples import picker, tuples
 from emberline.scheduler.graph import Determinism
 
 JoinKind = Literal["cogroup", "inner", "left", "right", "full"]
 
 
-def combine(create: Function | None, merge: Function, merge_combiners: Function, flow: Flow) -> Chunked:
-    return Chunked(_contents(flow, CombineTable(create, merge, merge_combiners)), flow.small)
+class CombineByKey(Operator, frozen=True):
+    create: Function | None
+    merge: Function
+    merge_combiners: Function
+
+    @property
+    def reduction(self) -> Reduction:
+        return "combine"
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return (self.merge,) if self.create is None else (self.create, self.merge)
+
+    def apply(self, flow: Flow) -> Batches:
+        return flow.output(_contents(flow, CombineTable(self.create, self.merge, self.merge_combiners)))
 
 
-def start_from(zero: Callable[[], Any], merge: Function, value: Any) -> Any:
-    """The first combiner of a fold."""
-    return merge(zero(), value)
+class Distinct(Operator, frozen=True):
+    def apply(self, flow: Flow) -> Batches:
+        return flow.output(_distinct(flow))
 
 
-def distinct(flow: Flow) -> Chunked:
-    return Chunked(_distinct(flow), flow.small)
+class GroupByKey(Operator, frozen=True):
+    def apply(self, flow: Flow) -> Batches:
+        flow = flow.pairs(exact=False)
+        return flow.output(_group(flow))
 
 
-def group(flow: Flow) -> Chunked:
-    return Chunked(_group(flow), flow.small)
+class Join(Sink, frozen=True):
+    """The sink of each side of a `CoGrouped`."""
+
+    kind: JoinKind
+
+    def apply(self, flows: list[Flow]) -> Batches:
+        flows = [flow.into(self).pairs(exact=False) for flow in flows]
+        source = Source.sum_of("Join", [flow.run.plan.source for flow in flows])
+        return Batches(
+            _cogroup(flows) if self.kind == "cogroup" else _join(flows[0], flows[1], self.kind, source), source
+        )
 
 
 class CoGrouped(Dataset):
     """A join or cogroup of parents that all have the same partitioner. Keys come in order of first appearance."""
 
+    input_sink: Join
+
     def __init__(self, rdd_id: int, call_site: CallSite, parents: Sequence[Dataset], kind: JoinKind) -> None:
         name = kind if kind == "cogroup" else f"{kind} join"
         super().__init__(rdd_id, name, call_site, parents[0].num_partitions, parents)
-        self._kind = kind
+        self.input_sink = Join(kind)
         self.node.determinism = max(self.node.determinism, Determinism.UNORDERED)
 
-    def compute(self, split: int, task: Task) -> Flow:
-        flows = [parent.flow(split, task).pairs(exact=False) for parent in self.parents]
-        pieces = Chunked(self._pieces(flows), all(flow.small for flow in flows))
-        return Flow(pieces, split, task, () if self._kind == "cogroup" else (CrossValues(),))
-
-    def _pieces(self, flows: list[Flow]) -> Iterator[Chunk]:
-        if self._kind == "cogroup":
-            for tables, length in gather(flows, [GroupTable() for _ in flows]):
-                yield from _cogroup([table.entries for table in tables], length)
-        else:
-            yield from _join(flows[0], flows[1], self._kind)
+    def compute(self, split: int, task: Task) -> Batches:
+        return self.input_sink.apply([parent.flow(split, task) for parent in self.parents])
 
 
-def _distinct(flow: Flow) -> Iterator[Chunk]:
-    held = Held(flow, keys_only=True)
-    if held.pairs and (numbers := held.ordinals()) is not None:
-        from emberline.operators import numeric
-
-        yield from numeric.distinct(held.pairs.columns[0], numbers, held.length)
-        held.release()
+def _distinct(flow: Flow) -> Iterator[Batch]:
+    buffer = Buffer(flow, keys_only=True)
+    if buffer.pairs and (found := buffer.columns.ids(buffer.pairs.columns[0])):
+        yield from buffer.take(buffer.pairs.columns[0], found[1])
     else:
-        yield from _contents(held.flow(), UniqueTable())
+        yield from _contents(buffer.flow(), UniqueTable())
 
 
-def _group(flow: Flow) -> Iterator[Chunk]:
-    held = Held(flow.pairs(exact=False))
-    if held.pairs and (numbers := held.ordinals()) is not None:
-        from emberline.operators import numeric
-
-        yield from numeric.group(held.pairs, numbers, held.length)
-        held.release()
+def _group(flow: Flow) -> Iterator[Batch]:
+    buffer = Buffer(flow)
+    if buffer.pairs and (found := buffer.columns.ids(buffer.pairs.columns[0])):
+        columns, (keys, values), (ids, firsts) = buffer.columns, buffer.pairs.columns, found
+        positions, offsets = columns.partition([ids], len(firsts))
+        start = 0
+        while start < len(firsts):  # a batch has about `length` values, or one group
+            stop = max(start + 1, bisect_right(offsets, offsets[start] + buffer.length) - 1)
+            items = columns.take(values, positions[offsets[start] : offsets[stop]])
+            groups = Lists(array("q", offsets[start : stop + 1]), items, ResultIterable)
+            yield Structs([columns.take(keys, firsts[start:stop]), groups])
+            start = stop
+        buffer.finish()
     else:
-        for (table,), length in gather([held.flow()], [GroupTable()]):
+        for (table,), length in gather([buffer.flow()], [GroupTable()]):
             yield from cut(length, table.entries, _as_groups(table.entries.values()))
 
 
-def _join(left: Flow, right: Flow, kind: JoinKind) -> Iterator[Chunk]:
-    first = Held(left)
-    if first.pairs:
-        from emberline.operators import numeric
+def _cogroup(flows: list[Flow]) -> Iterator[Batch]:
+    for tables, length in gather(flows, [GroupTable() for _ in flows]):
+        keys = dict.fromkeys(chain(*[table.entries for table in tables]))
+        for batch in cut(length, keys, *[_as_groups(map(table.entries.get, keys, repeat(()))) for table in tables]):
+            yield tuples(batch.columns[0], Structs(batch.columns[1:]))
 
-        second = Held(right)
-        keeps, length = (kind in ("left", "full"), kind in ("right", "full")), min(first.length, second.length)
-        if second.pairs and (matches := numeric.join(first.pairs, second.pairs, *keeps, length)):
-            yield from matches
-            first.release()
-            second.release()
+
+def _join(left: Flow, right: Flow, kind: JoinKind, source: Source) -> Iterator[Batch]:
+    first = Buffer(left)
+    if first.pairs:
+        second = Buffer(right)
+        if second.pairs and (
+            rows := _join_columns(first.columns, first.pairs, second.pairs, kind, min(first.length, second.length))
+        ):
+            yield from rows
+            first.finish()
+            second.finish()
             return
         right = second.flow()
     for (lefts, rights), length in gather([first.flow(), right], [JoinTable(), JoinTable()]):
         assert isinstance(lefts, JoinTable)
         assert isinstance(rights, JoinTable)
-        yield from _join_tables(lefts, rights, kind, length)
+        matches = Batches(_join_tables(lefts, rights, kind, length), source)
+        yield from Flow(matches, left.partition, left.task, (CrossValues(),), left.sink).batches()
 
 
-def _cogroup(sides: list[dict[Any, Any]], length: int) -> Iterator[Rows]:
-    keys = dict.fromkeys(chain(*sides))
-    for piece in cut(length, keys, *[_as_groups(map(side.get, keys, repeat(()))) for side in sides]):
-        yield Rows(piece.columns[0], Rows(*piece.columns[1:]))
+def _join_columns(
+    columns: Columns, left: Structs, right: Structs, kind: JoinKind, length: int
+) -> Iterator[Batch] | None:
+    keys = columns.concatenate([left.columns[0], right.columns[0]])
+    if (found := columns.ids(keys)) is None:
+        return None
+    ids, firsts = found
+    rows = columns.match(ids, len(firsts), len(left), kind in ("left", "full"), kind in ("right", "full"), length)
+    if rows is None:
+        return None
+    keys, take = columns.take(keys, firsts), columns.take
+    return (
+        tuples(take(keys, row_ids), tuples(take(left.columns[1], lefts), take(right.columns[1], rights)))
+        for row_ids, lefts, rights in rows
+    )
 
 
-def _join_tables(left: JoinTable, right: JoinTable, kind: JoinKind, length: int) -> Iterator[Rows]:
-    """Rows of a key, its left values and its right values, where an outer join has one None for a missing side."""
+def _join_tables(left: JoinTable, right: JoinTable, kind: JoinKind, length: int) -> Iterator[Batch]:
+    """Tuples of a key, its left values and its right values, where an outer join has one None for a missing side."""
     no_match = None if right.bare else (None,)
-    for piece in cut(length, left.entries, left.entries.values()):
-        keys, lefts = piece.columns
+    for batch in cut(length, left.entries, left.entries.values()):
+        keys, lefts = map(items_of, batch.columns)
         if kind in ("left", "full"):
-            rights: Chunk = list(map(right.entries.get, keys, repeat(no_match)))
+            rights: Sequence[Any] = list(map(right.entries.get, keys, repeat(no_match)))
         else:
             matched = list(map(right.entries.__contains__, keys))
             if not all(matched):
                 keys, lefts = list(compress(keys, matched)), list(compress(lefts, matched))
             rights = picker(keys)(right.entries)
-        yield Rows(keys, _as_sequences(lefts, left), _as_sequences(rights, right))
+        yield tuples(keys, _as_sequences(lefts, left), _as_sequences(rights, right))
     if kind in ("right", "full"):
-        for piece in cut(length, filterfalse(left.entries.__contains__, right.entries)):
-            [keys] = piece.columns
-            yield Rows(keys, Rows([None] * len(keys)), _as_sequences(picker(keys)(right.entries), right))
+        for batch in cut(length, filterfalse(left.entries.__contains__, right.entries)):
+            keys = items_of(batch.columns[0])
+            yield tuples(keys, tuples([None] * len(keys)), _as_sequences(picker(keys)(right.entries), right))
 
 
-def _as_sequences(entries: Chunk, table: JoinTable) -> Chunk:
+def _as_sequences(entries: Sequence[Any], table: JoinTable) -> Sequence[Any]:
     """Bare values become a column of 1-tuples, which are never built, and for which `CrossValues` needs no loop."""
-    return Rows(entries) if table.bare else entries
+    return tuples(entries) if table.bare else entries
 
 
-def _contents(flow: Flow, table: Table) -> Iterator[Chunk]:
+def _contents(flow: Flow, table: Table) -> Iterator[Batch]:
     for (full,), length in gather([flow], [table]):
         yield from full.records(length)
 

@@ -6,11 +6,11 @@ import heapq
 import math
 from collections.abc import Iterable
 
+from emberline.fusion.plan import Batches
 from emberline.fusion.steps import Map
-from emberline.lineage.flow import Flow, just
-from emberline.records.chunks import Chunked
+from emberline.lineage.flow import Flow, Operator, just
 from emberline.shuffle.hashing import portable_hash
-from emberline.shuffle.placing import hashes_of
+from emberline.shuffle.placement import hashes_of
 
 _MASK = (1 << 64) - 1
 
@@ -20,15 +20,18 @@ def sketch_size(relative_error: float) -> int:
     return max(16, math.ceil(4 / relative_error**2))
 
 
-def smallest_hashes(size: int, flow: Flow) -> Chunked:
-    kept: set[int] = set()
-    ceiling = _MASK
-    for chunk in map(hashes_of, flow.chunks()) if flow.is_made else flow.then([Map(portable_hash)]).chunks():
-        kept.update([mixed for value in set(chunk) if (mixed := _mix(value)) <= ceiling])
-        if len(kept) > 2 * size:
-            kept = set(heapq.nsmallest(size, kept))
-            ceiling = max(kept)
-    return just(*heapq.nsmallest(size, kept))
+class SmallestHashes(Operator, frozen=True):
+    size: int
+
+    def apply(self, flow: Flow) -> Batches:
+        kept: set[int] = set()
+        ceiling = _MASK
+        for hashes in map(hashes_of, flow.batches()) if flow.is_made else flow.then([Map(portable_hash)]).batches():
+            kept.update([mixed for value in set(hashes) if (mixed := _mix(value)) <= ceiling])
+            if len(kept) > 2 * self.size:
+                kept = set(heapq.nsmallest(self.size, kept))
+                ceiling = max(kept)
+        return just(*heapq.nsmallest(self.size, kept))
 
 
 def estimate(size: int, hashes: Iterable[int]) -> int:

@@ -9,14 +9,17 @@ from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
+from emberline.fusion.engines import Columns
 from emberline.fusion.pacing import MOST_RECORDS
-from emberline.lineage.flow import Flow, just
+from emberline.fusion.plan import Batches
+from emberline.lineage.flow import Flow, Operator, just
 from emberline.lineage.task import Task
-from emberline.operators.columns import keys_and_values, packed_keys, part_of
+from emberline.operators.buffer import Buffer
 from emberline.operators.draws import draws_below, seeded_generator
-from emberline.operators.holding import Held
-from emberline.records.chunks import Chunk, Chunked, Rows, picker
+from emberline.operators.pairs import keys_and_values, part_of
+from emberline.records.batch import Batch, Objects
 from emberline.records.shapes import is_totally_ordered
+from emberline.records.tuples import picker, tuples
 from emberline.shuffle.spill import Extent
 
 KeyFunction = Callable[[Any], Any] | None
@@ -24,7 +27,7 @@ KeyFunction = Callable[[Any], Any] | None
 _SAMPLES_PER_PARTITION = 20
 _SAMPLE_SEED = 1  # PySpark's, so that the partitions have the same bounds
 _MOST_RUNS = 64
-_LEAST_PIECE_BYTES = 16 << 10
+_LEAST_BATCH_BYTES = 16 << 10
 _Run = list[Extent]
 
 
@@ -40,16 +43,15 @@ class RangePartition:
     def __call__(self, key: Any) -> int:
         return self._partition(bisect_left(self._bounds, key if self._key is None else self._key(key)))
 
-    def place(self, keys: Chunk) -> Sequence[int] | None:
-        """The partition of each of these packed keys, if NumPy can find them."""
-        bounds = packed_keys(self._bounds, len(keys)) if self._key is None else None
-        if bounds is None:
-            return None
-        from emberline.operators.numeric import ranges_of
+    def place(self, keys: Batch, columns: Columns) -> tuple[Batch, Sequence[int]] | None:
+        """The keys as `columns` admits them, and the partition of each, if it can find those."""
+        admitted = columns.admit(keys) if self._key is None else None
+        bounds = admitted and columns.admit(Objects(self._bounds))
+        if admitted and bounds and (partitions := columns.place_in_ranges(admitted, bounds, self._ascending)):
+            return admitted, partitions
+        return None
 
-        return ranges_of(keys, bounds, self._ascending)
-
-    def cut(self, keys: Chunk) -> tuple[list[tuple[int, int, int]], list[int]]:
+    def cut(self, keys: Batch) -> tuple[list[tuple[int, int, int]], list[int]]:
         """Runs and an order, for `Buckets.add_runs`. Equal keys keep their order."""
         sort_keys, bounds = _sort_keys(keys, self._key), self._bounds
         if is_totally_ordered(sort_keys) and self._bounds_are_ordered:
@@ -70,20 +72,24 @@ class RangePartition:
         return rank if self._ascending else len(self._bounds) - rank
 
 
-def survey(num_partitions: int, flow: Flow) -> Chunked:
-    """A partition's size, and the keys that might be in the sample, each with its draw.
+class SampleKeys(Operator, frozen=True):
+    """Gives a partition's size, and the keys that might be in the sample, each with its draw.
 
     PySpark counts in one pass and then keeps the keys whose draw is below a fraction. The fraction can only fall as
     more records are seen, so one pass can keep all that will pass the final test, and get the same sample.
     """
-    generator = seeded_generator(_SAMPLE_SEED, flow.partition)
-    count, candidates = 0, list[tuple[float, Any]]()
-    for chunk in flow.chunks():
-        keys, _ = keys_and_values(chunk, exact=False)
-        count += len(chunk)
-        passed = draws_below(_fraction(num_partitions, count), generator, len(chunk))
-        candidates += [(draw, keys[index]) for index, draw in passed]
-    return just((count, [pair for pair in candidates if pair[0] < _fraction(num_partitions, count)]))
+
+    num_partitions: int
+
+    def apply(self, flow: Flow) -> Batches:
+        generator = seeded_generator(_SAMPLE_SEED, flow.partition)
+        count, candidates = 0, list[tuple[float, Any]]()
+        for batch in flow.batches():
+            keys, _ = keys_and_values(batch, exact=False)
+            count += len(batch)
+            passed = draws_below(_fraction(self.num_partitions, count), generator, len(batch))
+            candidates += [(draw, keys[index]) for index, draw in passed]
+        return just((count, [pair for pair in candidates if pair[0] < _fraction(self.num_partitions, count)]))
 
 
 def choose_bounds(surveys: Sequence[tuple[int, list[Any]]], num_partitions: int, key: KeyFunction) -> list[Any]:
@@ -92,27 +98,30 @@ def choose_bounds(surveys: Sequence[tuple[int, list[Any]]], num_partitions: int,
     return [sample[int(len(sample) * cut / num_partitions)] for cut in range(1, num_partitions)] if sample else []
 
 
-def sort_pairs(key: KeyFunction, ascending: bool, flow: Flow) -> Chunked:
-    """A stable sort by key."""
-    return Chunked(_sorted(key, ascending, flow), flow.small)
+class SortByKey(Operator, frozen=True):
+    """A stable sort. It calls `key` only once it has gathered the records, as PySpark does."""
+
+    key: KeyFunction
+    ascending: bool
+
+    def apply(self, flow: Flow) -> Batches:
+        return flow.output(self._sorted(flow))
+
+    def _sorted(self, flow: Flow) -> Iterator[Batch]:
+        if self.key is None:
+            buffer = Buffer(flow, exact=True)
+            if buffer.pairs and (order := buffer.columns.order(buffer.pairs.columns[0], self.ascending)):
+                yield from buffer.take(buffer.pairs, order)
+                return
+            flow = buffer.flow()
+        yield from _Sorter(self.key, self.ascending, flow.task).sort(flow)
 
 
-def by_first_item(flow: Flow) -> Chunked:
+class KeyByFirstItem(Operator, frozen=True):
     """Pairs each record with its first item, so that it can be sorted whole."""
-    return Chunked((Rows(keys_and_values(chunk, exact=False)[0], chunk) for chunk in flow.chunks()), flow.small)
 
-
-def _sorted(key: KeyFunction, ascending: bool, flow: Flow) -> Iterator[Chunk]:
-    if key is None:
-        held = Held(flow, exact=True)
-        if held.pairs and (numbers := held.ordinals()) is not None:
-            from emberline.operators import numeric
-
-            yield from numeric.sort(held.pairs, numbers, ascending, held.length)
-            held.release()
-            return
-        flow = held.flow()
-    yield from _Sorter(key, ascending, flow.task).sort(flow)
+    def apply(self, flow: Flow) -> Batches:
+        return flow.output(tuples(keys_and_values(batch, exact=False)[0], batch) for batch in flow.batches())
 
 
 class _Sorter:
@@ -123,22 +132,22 @@ class _Sorter:
         self._reverse = not ascending
         self._task = task
         self._spills = task.spills
-        self._gauge = task.spills.gauge()
+        self._tracker = task.spills.tracker()
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._runs: list[_Run] = []
-        self._piece_bytes = 0
+        self._batch_bytes = 0
 
-    def sort(self, flow: Flow) -> Iterator[Chunk]:
-        for chunk in flow.chunks():
-            keys, values = keys_and_values(chunk, exact=True)
+    def sort(self, flow: Flow) -> Iterator[Batch]:
+        for batch in flow.batches():
+            keys, values = keys_and_values(batch, exact=True)
             self._keys += keys
             self._values += values
-            if self._gauge.is_full(2 * len(self._keys)):  # ordering takes about as much again as an entry's minimum
+            if self._tracker.is_full(2 * len(self._keys)):  # ordering takes about as much again as an entry's minimum
                 self._spill()
         if not self._runs:
-            yield from self._in_order(part_of(len(self._keys), self._gauge.piece_share(), MOST_RECORDS))
-            self._gauge.release()
+            yield from self._in_order(part_of(len(self._keys), self._tracker.batch_share(), MOST_RECORDS))
+            self._tracker.release()
             return
         self._spill()
         runs = self._runs
@@ -147,39 +156,39 @@ class _Sorter:
             runs = [self._write(self._merge(group)) for group in groups]
         yield from self._merge(runs)
 
-    def _in_order(self, piece_length: int) -> Iterator[Chunk]:
+    def _in_order(self, batch_length: int) -> Iterator[Batch]:
         keys, values = self._keys, self._values
         self._keys, self._values = [], []
         order = sorted(range(len(keys)), key=_sort_keys(keys, self._key).__getitem__, reverse=self._reverse)
-        for start in range(0, len(order), piece_length):
-            pick = picker(order[start : start + piece_length])
-            yield Rows(pick(keys), pick(values))
+        for start in range(0, len(order), batch_length):
+            pick = picker(order[start : start + batch_length])
+            yield tuples(pick(keys), pick(values))
 
     def _spill(self) -> None:
         if self._keys:
-            # A merge holds a piece of each run, and they should add up to no more than one run.
-            self._piece_bytes = self._piece_bytes or max(self._gauge.used // _MOST_RUNS, _LEAST_PIECE_BYTES)
+            # A merge holds a batch of each run, and they should add up to no more than one run.
+            self._batch_bytes = self._batch_bytes or max(self._tracker.used // _MOST_RUNS, _LEAST_BATCH_BYTES)
             self._runs.append(self._write(self._in_order(min(MOST_RECORDS, -(-len(self._keys) // _MOST_RUNS)))))
-            self._gauge.emptied(spilled=True)
+            self._tracker.emptied(spilled=True)
 
-    def _merge(self, runs: list[_Run]) -> Iterator[Chunk]:
+    def _merge(self, runs: list[_Run]) -> Iterator[Batch]:
         key = self._key
         merged = heapq.merge(
             *map(self._reread, runs),
             key=itemgetter(0) if key is None else lambda pair: key(pair[0]),
             reverse=self._reverse,
         )
-        return Flow(merged, 0, self._task).chunks()
+        return Flow(merged, 0, self._task).batches()
 
-    def _write(self, pieces: Iterator[Chunk]) -> _Run:
-        return [extent for piece in pieces for extent in self._spills.write(piece, self._piece_bytes)]
+    def _write(self, batches: Iterator[Batch]) -> _Run:
+        return [extent for batch in batches for extent in self._spills.write(batch, self._batch_bytes)]
 
     def _reread(self, run: _Run) -> Iterator[Any]:
         for extent in run:
             yield from self._spills.read(extent)
 
 
-def _sort_keys(keys: Chunk, key: KeyFunction) -> Chunk:
+def _sort_keys(keys: Sequence[Any], key: KeyFunction) -> Sequence[Any]:
     return keys if key is None else [key(each) for each in keys]
 
 

@@ -3,103 +3,159 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, islice
-from typing import Any
+from typing import Any, ClassVar
 
-from emberline.fusion.sinks import Append, Combine, Count, Fold
+from emberline.fusion import sinks
+from emberline.fusion.plan import Batches, Reduction
 from emberline.fusion.steps import Function
-from emberline.lineage.flow import Flow, just
+from emberline.lineage.flow import Flow, Operator, just
 from emberline.records import codec
-from emberline.records.arrays import numpy_pays
-from emberline.records.chunks import Chunk, Chunked
-from emberline.records.shapes import packed_fields
 
 
-def count(flow: Flow) -> Chunked:
-    sink = Count()
-    flow.drain(sink)
-    return just(sink.total)
+class Count(Operator, frozen=True):
+    @property
+    def reduction(self) -> Reduction:
+        return "count"
+
+    def apply(self, flow: Flow) -> Batches:
+        flow.drain(state := sinks.Count())
+        return just(state.total)
 
 
-def total(flow: Flow) -> Chunked:
-    return just(sum(chain.from_iterable(_with_subtotals(flow.eagerly()))))
+class Sum(Operator, frozen=True):
+    @property
+    def reduction(self) -> Reduction:
+        return "sum"
+
+    def apply(self, flow: Flow) -> Batches:
+        return just(sum(flow))
 
 
-def reduce(function: Function, flow: Flow) -> Chunked:
-    sink = Fold(function, empty=True)
-    flow.drain(sink)
-    return just() if sink.empty else just(sink.value)
+class Reduce(Operator, frozen=True):
+    """Gives nothing for an empty partition."""
+
+    function: Function
+
+    @property
+    def reduction(self) -> Reduction:
+        return "fold"
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return (self.function,)
+
+    def apply(self, flow: Flow) -> Batches:
+        flow.drain(state := sinks.Fold(self.function, empty=True))
+        return just() if state.empty else just(state.value)
 
 
-def fold(zero: Any, function: Function, flow: Flow) -> Chunked:
-    sink = Fold(function, zero)
-    flow.drain(sink)
-    return just(sink.value)
+class Fold(Reduce, frozen=True):
+    zero: Any
+
+    def apply(self, flow: Flow) -> Batches:
+        flow.drain(state := sinks.Fold(self.function, self.zero))
+        return just(state.value)
 
 
-def extreme(choose: Callable[..., Any], key: Function | None, flow: Flow) -> Chunked:
-    """The partition's `min` or `max`, if it has records."""
-    if key is not None:  # PySpark asks for both keys at each comparison, which a key with state can tell
-        return reduce(partial(choose, key=key), flow)
-    nothing = object()
-    best = choose(_all(flow), default=nothing)
-    return just() if best is nothing else just(best)
+class Extreme(Operator, frozen=True):
+    """The partition's `max` or `min`, if it has records."""
+
+    largest: bool
+    key: Function | None
+
+    @property
+    def reduction(self) -> Reduction:
+        return "extreme"
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return () if self.key is None else (self.key,)
+
+    @property
+    def better(self) -> Callable[..., Any]:
+        """Picks one of two. PySpark asks for both keys at each comparison, which a key with state can tell."""
+        return partial(max if self.largest else min, key=self.key)
+
+    def apply(self, flow: Flow) -> Batches:
+        records = iter(flow)
+        for first in records:
+            if self.key is None:
+                return just(self.better(chain([first], records)))
+            return just(reduce(self.better, records, first))
+        return just()
 
 
-def best(num: int, key: Function | None, largest: bool, flow: Flow) -> Chunked:
-    return just(*(heapq.nlargest if largest else heapq.nsmallest)(num, _all(flow) if key is None else flow, key=key))
+class Top(Operator, frozen=True):
+    """Gives one list, of the `num` largest or smallest records."""
+
+    num: int
+    largest: bool
+    key: Function | None
+
+    @property
+    def reduction(self) -> Reduction:
+        return "top"
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return () if self.key is None else (self.key,)
+
+    def best(self, *parts: Iterable[Any]) -> list[Any]:
+        records = parts[0] if len(parts) == 1 else list(chain(*parts))
+        return (heapq.nlargest if self.largest else heapq.nsmallest)(self.num, records, key=self.key)
+
+    def apply(self, flow: Flow) -> Batches:
+        return just(self.best(iter(flow)))
 
 
-def tally(flow: Flow) -> Chunked:
-    return just(dict(Counter(_all(flow))))
+class CountByValue(Operator, frozen=True):
+    @property
+    def reduction(self) -> Reduction:
+        return "count by value"
+
+    def apply(self, flow: Flow) -> Batches:
+        return just(dict(Counter(flow)))
 
 
-def reduce_by_key(function: Function, flow: Flow) -> Chunked:
-    sink = Combine(None, function, {})
-    flow.drain(sink)
-    return just(sink.table)
+class ReduceByKeyLocally(Reduce, frozen=True):
+    @property
+    def reduction(self) -> Reduction:
+        return "combine"
+
+    def apply(self, flow: Flow) -> Batches:
+        flow.drain(state := sinks.Combine(None, self.function, {}))
+        return just(state.table)
 
 
-def head(num: int, flow: Flow) -> Iterable[Any]:
-    return islice(flow, num)
+class Take(Operator, frozen=True):
+    takes_all: ClassVar[bool] = False
+    num: int
+
+    def apply(self, flow: Flow) -> Iterable[Any]:
+        return islice(flow, self.num)
 
 
-def visit(function: Function, flow: Flow) -> Chunked:
-    result = function(iter(flow))
-    if isinstance(result, Iterator):  # a generator function does its work only as it is read
-        deque(result, maxlen=0)
-    return just()
+class Glom(Operator, frozen=True):
+    def apply(self, flow: Flow) -> Batches:
+        flow.drain(state := sinks.Append([]))
+        return just(state.records)
 
 
-def whole(flow: Flow) -> Chunked:
-    sink = Append([])
-    flow.drain(sink)
-    return just(sink.records)
+class WriteCheckpoint(Operator, frozen=True):
+    folder: str
+
+    def apply(self, flow: Flow) -> Batches:
+        from emberline.formats.checkpoint import write_part
+
+        write_part(self.folder, flow.partition, map(codec.dumps, flow.batches()), flow.task.info.id, flow.task.settings)
+        return just()
 
 
-def write_checkpoint(folder: str, flow: Flow) -> Chunked:
-    from emberline.formats.checkpoint import write_part
-
-    frames = (codec.dumps(chunk) for chunk in flow.chunks())
-    write_part(folder, flow.partition, frames, flow.task.info.id, flow.task.settings)
-    return just()
-
-
-def _all(flow: Flow) -> Iterator[Any]:
-    return chain.from_iterable(flow.eagerly())
-
-
-def _with_subtotals(chunks: Iterable[Any]) -> Iterator[Chunk]:
-    """Packed integers are replaced by their sum, until something else is met, which might not add up exactly."""
-    exact = True
-    for chunk in chunks:
-        exact = exact and packed_fields(chunk) == [True] and type(chunk[0]) is int
-        if exact and numpy_pays(len(chunk)):
-            from emberline.records.packed import subtotals
-
-            yield subtotals(chunk)
-        else:
-            yield chunk
+def visit(function: Function, records: Iterable[Any]) -> Iterable[Any]:
+    """`foreachPartition`. A generator function does its work only as it is read."""
+    result = function(records)
+    return result if isinstance(result, Iterator) else ()

@@ -9,36 +9,36 @@ from typing import Any
 from emberline.fusion.sinks import Combine
 from emberline.fusion.steps import Function
 from emberline.lineage.flow import Flow
-from emberline.operators.columns import cut, explain_unhashable, keys_and_values, part_of
-from emberline.records.chunks import Chunk, Grouped, Rows, picker
+from emberline.operators.pairs import cut, explain_unhashable, keys_and_values, part_of
+from emberline.records.batch import Batch, Groups, items_of
+from emberline.records.tuples import columns_of, is_grouped, picker, tuples
 
 
 class Table:
-    """A dict being filled. `pieces` gives its contents in a form that `successor()` can take in again."""
+    """A dict being filled. `batches` gives its contents in a form that `successor()` can take in again."""
 
     def __init__(self) -> None:
         self.entries: dict[Any, Any] = {}
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, batch: Batch) -> None:
         raise NotImplementedError
 
     def fill(self, flow: Flow, pause: Callable[[], None]) -> None:
         """Takes in a whole flow. `pause` may empty the entries."""
-        for chunk in flow.chunks():
-            self.add(chunk)
+        for batch in flow.batches():
+            self.add(batch)
             pause()
 
-    def records(self, length: int) -> Iterator[Chunk]:
+    def records(self, length: int) -> Iterator[Batch]:
         """The entries as records, `length` at a time."""
         return cut(length, self.entries, self.entries.values())
 
-    def pieces(self, share: float, most: int) -> Iterator[Chunk]:
-        """Each piece is about `share` of the table, and has at most `most` keys."""
+    def batches(self, share: float, most: int) -> Iterator[Batch]:
+        """Each batch is about `share` of the table, and has at most `most` keys."""
         return self.records(part_of(len(self.entries), share, most))
 
-    def keys_of(self, piece: Chunk) -> Chunk:
-        assert isinstance(piece, Rows)
-        return piece.columns[0]
+    def keys_of(self, batch: Batch) -> Batch:
+        return columns_of(batch)[0]
 
     def successor(self) -> Table:
         return type(self)()
@@ -47,18 +47,18 @@ class Table:
 class UniqueTable(Table):
     """Distinct records, in order of first appearance."""
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, batch: Batch) -> None:
         try:
-            deque(map(self.entries.setdefault, chunk), maxlen=0)
+            deque(map(self.entries.setdefault, batch), maxlen=0)
         except TypeError:
-            explain_unhashable(chunk, chunk)
+            explain_unhashable(batch, batch)
             raise
 
-    def records(self, length: int) -> Iterator[Chunk]:
-        return (piece.columns[0] for piece in cut(length, self.entries))
+    def records(self, length: int) -> Iterator[Batch]:
+        return (batch.columns[0] for batch in cut(length, self.entries))
 
-    def keys_of(self, piece: Chunk) -> Chunk:
-        return piece
+    def keys_of(self, batch: Batch) -> Batch:
+        return batch
 
 
 class GroupTable(Table):
@@ -72,35 +72,36 @@ class GroupTable(Table):
         self._exact = exact
         self._keys_are_mostly_new = True
 
-    def add(self, chunk: Chunk) -> None:
-        keys, values = keys_and_values(chunk, exact=self._exact)
+    def add(self, batch: Batch) -> None:
+        keys, values = keys_and_values(batch, exact=self._exact)
         try:
-            if isinstance(chunk, Grouped):
+            if is_grouped(batch):
                 self._add_groups(keys, values)
             else:
                 self._add_values(keys, values)
         except TypeError:
-            explain_unhashable(keys, chunk)
+            explain_unhashable(keys, batch)
             raise
 
     def groups(self) -> dict[Any, list[Any]]:
         return self.entries
 
-    def pieces(self, share: float, most: int) -> Iterator[Chunk]:
+    def batches(self, share: float, most: int) -> Iterator[Batch]:
         if share >= 1:
-            return cut(most, self.entries, self.entries.values(), kind=Grouped)
-        return self._pieces_by_values(max(1, int(self.value_count() * share)), most)
+            whole = cut(most, self.entries, self.entries.values())
+            return (tuples(batch.columns[0], Groups(items_of(batch.columns[1]))) for batch in whole)
+        return self._batches_by_values(max(1, int(self.value_count() * share)), most)
 
     def value_count(self) -> int:
         return sum(map(len, self.entries.values()))
 
-    def _add_groups(self, keys: Chunk, groups: Chunk) -> None:
+    def _add_groups(self, keys: Batch, groups: Batch) -> None:
         entries = self.groups()
         for key, group in zip(keys, groups, strict=True):
             if (held := entries.setdefault(key, group)) is not group:
                 held += group
 
-    def _add_values(self, keys: Chunk, values: Chunk) -> None:
+    def _add_values(self, keys: Batch, values: Batch) -> None:
         entries = self.entries
         before = len(entries)
         if self._keys_are_mostly_new:
@@ -111,11 +112,11 @@ class GroupTable(Table):
                 else:
                     group.append(value)
         else:
-            deque(map(list.append, picker(keys)(entries), values), maxlen=0)
+            deque(map(list.append, picker(items_of(keys))(entries), values), maxlen=0)
         self._keys_are_mostly_new = 4 * (len(entries) - before) > len(keys)
 
-    def _pieces_by_values(self, room: int, most: int) -> Iterator[Chunk]:
-        """Groups can differ wildly in size, so pieces are measured in values, and a large group spans several."""
+    def _batches_by_values(self, room: int, most: int) -> Iterator[Batch]:
+        """Groups can differ wildly in size, so batches are measured in values, and a large group spans several."""
         keys, groups, held = list[Any](), list[Any](), 0
         for key, values in self.entries.items():
             for start in range(0, len(values) or 1, room):
@@ -123,10 +124,10 @@ class GroupTable(Table):
                 groups.append(values if len(values) <= room else values[start : start + room])
                 held += len(groups[-1])
                 if held >= room or len(keys) == most:
-                    yield Grouped(keys, groups)
+                    yield tuples(keys, Groups(groups))
                     keys, groups, held = [], [], 0
         if keys:
-            yield Grouped(keys, groups)
+            yield tuples(keys, Groups(groups))
 
 
 class JoinTable(GroupTable):
@@ -144,13 +145,13 @@ class JoinTable(GroupTable):
             self.bare = False
         return self.entries
 
-    def pieces(self, share: float, most: int) -> Iterator[Chunk]:
-        return Table.pieces(self, share, most) if self.bare else super().pieces(share, most)
+    def batches(self, share: float, most: int) -> Iterator[Batch]:
+        return Table.batches(self, share, most) if self.bare else super().batches(share, most)
 
     def value_count(self) -> int:
         return len(self.entries) if self.bare else super().value_count()
 
-    def _add_values(self, keys: Chunk, values: Chunk) -> None:
+    def _add_values(self, keys: Batch, values: Batch) -> None:
         if self.bare:
             entries = self.entries
             before = len(entries)

@@ -1,1 +1,1 @@
-"""Batches of records: how they are chunked, measured, held in memory and encoded."""
+"""Batches of records: how they are laid out, measured, held in memory and encoded."""

@@ -1,28 +1,19 @@
-"""NumPy, which is optional: whether to use it, and columns of its arrays and scalars, which are slow to pickle.
+"""Columns of NumPy's arrays and scalars, which are slow to pickle.
 
-It is never imported just to look: if a record is one of its objects, it has been imported already.
+NumPy is never imported just to look: if a record is one of its objects, it has been imported already.
 """
 
 from __future__ import annotations
 
 import sys
-from contextlib import suppress
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Sequence
 from operator import attrgetter, methodcaller
 from typing import Any
-
-from emberline.records.chunks import Chunk
 
 copy_array = methodcaller("copy", "K")
 
 _LARGEST_STACKED_BYTES = 16 << 10
 _NUMERIC_KINDS = "biufc"
-_WORTH_A_CALL = 256
-_WORTH_IMPORTING = 1 << 19
-
-_done_without = 0
 
 
 def is_array(kind: type | None) -> bool:
@@ -34,14 +25,14 @@ def is_scalar(kind: type) -> bool:
     return kind.__module__ == "numpy" and kind.__name__.startswith(("int", "uint", "float", "complex", "bool"))
 
 
-def size_of_arrays(arrays: Chunk) -> int | None:
+def size_of_arrays(arrays: Sequence[Any]) -> int | None:
     """The bytes in their buffers, or None if they hold references, which a copy would share."""
     if any(dtype.hasobject for dtype in set(map(attrgetter("dtype"), arrays))):
         return None
     return sum(map(attrgetter("nbytes"), arrays))
 
 
-def stack(column: Chunk) -> Any:
+def stack(column: Sequence[Any]) -> Any:
     """One array with an item for each record, or None if `unstack` could not give the same records back."""
     first, numpy = column[0], sys.modules["numpy"]
     if is_scalar(type(first)):
@@ -58,29 +49,3 @@ def stack(column: Chunk) -> Any:
 def unstack(stacked: Any) -> list[Any]:
     # Copies, so that a record that is kept does not keep all the others.
     return list(stacked) if stacked.ndim == 1 else list(map(copy_array, stacked))
-
-
-def numpy_pays(records: int) -> bool:
-    """Whether to give NumPy the work on this many packed numbers.
-
-    It is imported only once the process has spent about as long on such work as the import takes.
-    """
-    global _done_without
-    if records < _WORTH_A_CALL:
-        return False
-    if not is_loaded() and _done_without >= 0:
-        _done_without += records
-        if _done_without > _WORTH_IMPORTING:
-            _done_without = -1  # one attempt
-            with suppress(Exception):  # missing or broken: everything works without it
-                import_module("numpy")
-    return is_loaded()
-
-
-def is_loaded() -> bool:
-    return hasattr(sys.modules.get("numpy"), "ndarray")
-
-
-@cache
-def is_installed() -> bool:
-    return is_loaded() or ("numpy" not in sys.modules and find_spec("numpy") is not None)

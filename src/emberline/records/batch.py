@@ -13,14 +13,22 @@ from functools import partial
 from itertools import chain, islice, repeat, starmap
 from operator import itemgetter
 from types import NoneType
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from emberline.records.types import ListType, Never, Nullable, StructType, Type, is_row
 
 NUMBER_CODES: dict[Type, str] = {int: "q", float: "d", bool: "B"}
 
 
-class Batch(Sequence[Any]):
+if TYPE_CHECKING:
+    _Sequence = Sequence[Any]
+else:
+    _Sequence = object
+
+
+class Batch(_Sequence):
+    """A `Sequence` by registration, because `isinstance` is several times slower for a subclass of an ABC."""
+
     __slots__ = ()
 
     @property
@@ -54,6 +62,7 @@ class Batch(Sequence[Any]):
         return self.__class__, tuple([getattr(self, name) for name in self.__slots__])  # type: ignore[var-annotated]
 
 
+Sequence.register(Batch)  # type: ignore[type-abstract]
 _Slice = slice
 _Class = type
 
@@ -81,10 +90,22 @@ class Objects(Batch):
         return iter(self.items)
 
     def slice(self, start: int, stop: int) -> Batch:
-        return Objects(self.items[start:stop])
+        return self.__class__(self.items[start:stop])
 
     def take(self, positions: Sequence[int]) -> Batch:
-        return Objects(_pick(self.items, positions))
+        return self.__class__(_pick(self.items, positions))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.items[index] if type(index) is int else super().__getitem__(index)
+
+
+class Groups(Objects):
+    """A column of values that have been gathered by key: each item is a list of them, which is the reader's to keep."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Groups, (self.items,)
 
 
 class Numbers(Batch):
@@ -112,6 +133,9 @@ class Numbers(Batch):
 
     def slice(self, start: int, stop: int) -> Batch:
         return Numbers(self.values[start:stop])
+
+    def take(self, positions: Sequence[int]) -> Batch:
+        return Numbers(array(NUMBER_CODES[self.type], _pick(self.values, positions)))
 
 
 class Strings(Batch):
@@ -259,6 +283,29 @@ class Nulls(Batch):
     def slice(self, start: int, stop: int) -> Batch:
         return Nulls(stop - start)
 
+    def take(self, positions: Sequence[int]) -> Batch:
+        return Nulls(len(positions))
+
+
+def batch_of(records: Sequence[Any]) -> Batch:
+    """The records as they are, with no look at any of them."""
+    if type(records) is list or type(records) is tuple:
+        return Objects(records)
+    if isinstance(records, range) and max(abs(records.start), abs(records.stop), abs(records.step)) < 1 << 62:
+        return Numbers(records)
+    if isinstance(records, array) and records.typecode in "qd":
+        return Numbers(records)
+    return records if isinstance(records, Batch) else Objects(records)
+
+
+def items_of(records: Sequence[Any]) -> Sequence[Any]:
+    """The records in a sequence that Python indexes at C speed."""
+    if type(records) is list or type(records) is tuple or not isinstance(records, Batch):
+        return records
+    if isinstance(records, Objects):
+        return records.items
+    return records.values if isinstance(records, Numbers) and records.type is not bool else list(records)
+
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
     """One batch for several. Structs and numbers that are alike stay in columns."""
@@ -275,7 +322,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         for each in numbers:
             values.extend(each.values)
         return Numbers(values)
-    return Objects(list(chain.from_iterable(batches)))
+    return (Groups if isinstance(first, Groups) else Objects)(list(chain.from_iterable(batches)))
 
 
 def build_structs(kind: type, names: tuple[str, ...], rows: Iterator[tuple[Any, ...]]) -> Iterator[Any]:

@@ -2,81 +2,61 @@
 
 from __future__ import annotations
 
-import struct
 import sys
-from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import lru_cache
 from itertools import chain, repeat
 from operator import ne
-from typing import Any, Generic, TypeGuard
+from typing import Any, cast
 
 from emberline.records import arrays
-from emberline.records.chunks import Chunk, Rows, take_apart
+from emberline.records.batch import Batch, Lists, Nullables, Objects, Structs
+from emberline.records.tuples import tuples
+from emberline.records.types import is_named_tuple
 
 ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
-INTEGER_CODES = "BHiq"  # narrowest first
-_PACKED_CODES = INTEGER_CODES + "d"
 _LIBRARY_VALUES = {"datetime": ("date", "datetime", "time", "timedelta"), "decimal": ("Decimal",)}
 _MAX_COLUMNS = 32
 _MAX_DEPTH = 8
-_MAX_NUMERIC_DEPTH = 2
 
 
-def types_of(column: Chunk) -> set[type]:
-    if isinstance(column, range | array):
-        return {type(column[0])} if column else set()
-    if isinstance(column, Rows):
-        return {tuple}
+def types_of(column: Sequence[Any]) -> set[type]:
+    if isinstance(column, Batch) and not isinstance(column, Objects | Nullables):
+        kind = column.kind if isinstance(column, Structs | Lists) else column.type
+        return {cast("type", kind)} if column else set()
     kinds = list(map(type, column))
     return {kinds[0]} if kinds and kinds.count(kinds[0]) == len(kinds) else set(kinds)  # counting needs no hashes
 
 
-def only_type(column: Chunk) -> type | None:
+def only_type(column: Sequence[Any]) -> type | None:
     kinds = types_of(column)
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def transpose(tuples: Chunk) -> Sequence[Chunk] | None:
+def transpose(records: Sequence[Any]) -> Sequence[Sequence[Any]] | None:
     """The columns of some tuples, if they all have the same modest length."""
-    if isinstance(tuples, Rows):
-        return tuples.columns
-    if not 0 < len(tuples[0]) <= _MAX_COLUMNS:
+    if isinstance(records, Structs):
+        return records.columns
+    if not 0 < len(records[0]) <= _MAX_COLUMNS:
         return None
     try:
-        return list(zip(*tuples, strict=True))
+        return list(zip(*records, strict=True))
     except ValueError:
         return None
 
 
-def as_rows(column: Chunk) -> Chunk:
-    """The same records, as `Rows` if they are plain tuples of one length."""
-    if isinstance(column, Rows) or not column or type(column[0]) is not tuple or only_type(column) is not tuple:
-        return column
-    columns = transpose(column)
-    return column if columns is None else Rows(*columns)
+def in_columns(batch: Batch) -> Batch:
+    """The same records, in columns if they are plain tuples of one length."""
+    if type(batch) is not Objects or not batch or type(batch[0]) is not tuple or only_type(batch) is not tuple:
+        return batch
+    columns = transpose(batch)
+    return batch if columns is None else tuples(*columns)
 
 
-@lru_cache(maxsize=256)
-def is_named_tuple(kind: type) -> bool:
-    """Whether instances are wholly described by their class and their items."""
-    return (
-        issubclass(kind, tuple)
-        and hasattr(kind, "_fields")
-        # As declared. A class that cloudpickle has rebuilt from the user's script has gained a `__dict__` by accident.
-        and all(vars(base).get("__slots__") == () for base in kind.__mro__ if base not in (tuple, object, Generic))
-        and kind.__iter__ is tuple.__iter__
-        and kind.__len__ is tuple.__len__
-        and kind.__reduce__ is tuple.__reduce__
-    )
-
-
-def has_nan(numbers: Chunk) -> bool:
+def has_nan(numbers: Sequence[Any]) -> bool:
     return any(map(ne, numbers, numbers))
 
 
-def is_totally_ordered(column: Chunk, depth: int = 0) -> bool:
+def is_totally_ordered(column: Sequence[Any], depth: int = 0) -> bool:
     """Whether of any two items that differ, one is known to be the smaller."""
     kinds = types_of(column)
     if kinds == {tuple}:
@@ -87,7 +67,7 @@ def is_totally_ordered(column: Chunk, depth: int = 0) -> bool:
     return kinds in ({str}, {bytes})
 
 
-def immutable_size(column: Chunk, depth: int = 0) -> int | None:
+def immutable_size(column: Sequence[Any], depth: int = 0) -> int | None:
     """About how many bytes the column keeps alive, or None unless nothing in it can ever be changed."""
     kinds = types_of(column)
     pointers = 8 * len(column)
@@ -109,7 +89,7 @@ def immutable_size(column: Chunk, depth: int = 0) -> int | None:
     return None if None in sizes else pointers + sum(filter(None, sizes))
 
 
-def _parts(containers: Chunk, kinds: set[type]) -> Iterator[Chunk]:
+def _parts(containers: Sequence[Any], kinds: set[type]) -> Iterator[Sequence[Any]]:
     columns = None if frozenset in kinds else transpose(containers)
     yield from columns or [list(chain.from_iterable(containers))]
 
@@ -123,7 +103,7 @@ def _is_atom(kind: type) -> bool:
     return kind in ATOMS or arrays.is_scalar(kind) or is_library_value(kind)
 
 
-def _has_only_fixed_zones(column: Chunk, kinds: set[type]) -> bool:
+def _has_only_fixed_zones(column: Sequence[Any], kinds: set[type]) -> bool:
     """Anyone can write a time zone, and it need not be immutable."""
     if not any(hasattr(kind, "tzinfo") for kind in kinds):
         return True
@@ -133,29 +113,3 @@ def _has_only_fixed_zones(column: Chunk, kinds: set[type]) -> bool:
 
 def _bytes_per_character(sample: Any) -> int:
     return 1 if isinstance(sample, bytes) or sample.isascii() else 2
-
-
-def is_packed(column: Chunk) -> TypeGuard[array[Any]]:
-    return type(column) is array and column.typecode in _PACKED_CODES
-
-
-def pack(column: Chunk, kind: type | None, integer_codes: str = INTEGER_CODES) -> array[Any] | None:
-    """The first array that holds a column of this one kind, if any does."""
-    for code in integer_codes if kind is int else "d" * (kind is float):
-        with suppress(struct.error):  # out of range
-            return array(code, struct.pack(f"{len(column)}{code}", *column))  # twice as fast as array(code, column)
-    return None
-
-
-def is_numeric(record: Any, depth: int = 0) -> bool:
-    """Whether it is a number, or a tuple of numbers. One record tells if a column is worth trying to pack."""
-    if type(record) is tuple:
-        return depth < _MAX_NUMERIC_DEPTH and bool(record) and all(is_numeric(part, depth + 1) for part in record)
-    return type(record) in (int, float)
-
-
-def packed_fields(chunk: Chunk) -> list[bool]:
-    """For each field: whether it holds numbers without an object for each."""
-    fields: list[Chunk] = []
-    take_apart(chunk, fields)
-    return [type(field) is range or is_packed(field) for field in fields]

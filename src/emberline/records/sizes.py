@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 from operator import length_hint
 from sys import getsizeof
 from typing import Any
 
-from emberline.records.chunks import Chunk, Rows
+from emberline.records.batch import Batch, Lists, Nullables, Objects, Structs
 from emberline.records.shapes import ATOMS, types_of
 
 MOST_BYTES = 4 << 20
 _SAMPLED_PARTS = 8
 
 
-def cut_by_bytes(chunk: Chunk, most_bytes: int = MOST_BYTES) -> Iterator[Chunk]:
-    """The same records, in chunks that are within the limit or have one record, however uneven they are."""
-    parts = min(len(chunk), -(-weigh_all(chunk) // most_bytes))
+def cut_by_bytes(batch: Batch, most_bytes: int = MOST_BYTES) -> Iterator[Batch]:
+    """The same records, in batches that are within the limit or have one record, however uneven they are."""
+    parts = min(len(batch), -(-weigh_all(batch) // most_bytes))
     if parts <= 1:
-        yield chunk
+        yield batch
         return
-    for start, end in pairwise(len(chunk) * part // parts for part in range(parts + 1)):
-        yield from cut_by_bytes(chunk[start:end], most_bytes)
+    for start, end in pairwise(len(batch) * part // parts for part in range(parts + 1)):
+        yield from cut_by_bytes(batch[start:end], most_bytes)
 
 
-def weigh_all(column: Chunk, depth: int = 4) -> int:
+def weigh_all(column: Sequence[Any], depth: int = 4) -> int:
     """A rough size in bytes that leaves out no record."""
-    if isinstance(column, Rows):
+    if isinstance(column, Structs):
         return sum(map(weigh_all, column.columns))
+    if isinstance(column, Lists | Nullables):
+        return 8 * len(column) + weigh_all(column.items)
+    if isinstance(column, Batch) and not isinstance(column, Objects):
+        return column.nbytes
     kinds = types_of(column)
     if kinds <= ATOMS:
         return 40 * len(column) + sum(map(length_hint, column))

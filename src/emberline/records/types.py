@@ -6,7 +6,7 @@ A scalar's type is its class, and `object` stands for whatever has no layout of 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from types import NoneType
 from typing import Any, Generic
 
@@ -70,7 +70,10 @@ def type_of(value: Any, depth: int = 0) -> Type:
 
 def common_type(types: Iterable[Type]) -> Type:
     """The narrowest type that holds values of all these."""
-    return reduce(_widen, types, Never)
+    common: Type = Never
+    for each in types:
+        common = _widen(common, each)
+    return common
 
 
 def has_layout(type_: Type) -> bool:
@@ -92,7 +95,7 @@ def is_mutable(type_: Type) -> bool:
 
 def field_names(value: Any) -> tuple[str, ...] | None:
     """None unless the value is wholly described by its class, these names and a value for each."""
-    kind = type(value)
+    kind: type = type(value)
     if kind is tuple:
         return ()
     if kind is dict:
@@ -101,7 +104,7 @@ def field_names(value: Any) -> tuple[str, ...] | None:
         names = vars(value).get("__fields__", ())
         return tuple(names) if len(names) == len(value) and all(type(name) is str for name in names) else None
     names = declared_fields(kind)
-    if names is None or getattr(value, "tzinfo", None) is not None or getattr(value, "fold", 0):
+    if names is None or getattr(value, "tzinfo", None) is not None or getattr(value, "fold", False):
         return None
     expected = names if is_dataclass(kind) else ()
     return names if tuple(getattr(value, "__dict__", ())) == expected else None

@@ -22,17 +22,16 @@ from emberline.records.sizes import MOST_BYTES, cut_by_bytes
 if TYPE_CHECKING:
     from emberline.config.setting import Settings
     from emberline.events.values import TaskMetrics
-    from emberline.records.chunks import Chunk
+    from emberline.records.batch import Batch
     from emberline.storage.memory import MemoryPool
 
 _LEAST_BYTES_PER_ENTRY = 64
-_PIECE_BYTES = 4 << 20
 _WORTH_TRIMMING = 16 << 20
 _FRESH_S = 0.001  # too short to touch more than a few megabytes
 
 
 class Extent(NamedTuple):
-    """Where one spilled chunk is."""
+    """Where one spilled batch is."""
 
     offset: int
     length: int
@@ -47,19 +46,19 @@ class SpillSpace:
         self._settings = settings
         self._memory = memory
         self._metrics = metrics
-        self._gauges: list[Gauge] = []
+        self._trackers: list[SizeTracker] = []
         self._file: int | None = None
         self._end = 0
 
-    def gauge(self, most_bytes: int = sys.maxsize, share: float = 1) -> Gauge:
+    def tracker(self, most_bytes: int = sys.maxsize, share: float = 1) -> SizeTracker:
         half_pool = self._memory.capacity // 2
         limit = min(most_bytes, half_pool, self._settings[SPILL_LIMIT] or half_pool)
-        gauge = Gauge(int(limit * share), self._memory, self._metrics)
-        self._gauges.append(gauge)
-        return gauge
+        tracker = SizeTracker(int(limit * share), self._memory, self._metrics)
+        self._trackers.append(tracker)
+        return tracker
 
-    def write(self, chunk: Chunk, most_bytes: int = MOST_BYTES) -> list[Extent]:
-        return [self.write_encoded(codec.dumps(part)) for part in cut_by_bytes(chunk, most_bytes)]
+    def write(self, batch: Batch, most_bytes: int = MOST_BYTES) -> list[Extent]:
+        return [self.write_encoded(codec.dumps(part)) for part in cut_by_bytes(batch, most_bytes)]
 
     def write_encoded(self, data: bytes) -> Extent:
         extent = Extent(self._end, len(data), zlib.crc32(data))
@@ -79,7 +78,7 @@ class SpillSpace:
         self._metrics.disk_spilled_bytes += len(data)
         return extent
 
-    def read(self, extent: Extent) -> Chunk:
+    def read(self, extent: Extent) -> Batch:
         return codec.loads(self.read_encoded(extent))
 
     def read_encoded(self, extent: Extent) -> bytes:
@@ -89,9 +88,9 @@ class SpillSpace:
         return data
 
     def close(self) -> None:
-        for gauge in self._gauges:
-            gauge.release()
-        self._gauges.clear()
+        for tracker in self._trackers:
+            tracker.release()
+        self._trackers.clear()
         if self._file is not None:
             os.close(self._file)
             self._file = None
@@ -105,7 +104,7 @@ class SpillSpace:
         return self._file
 
 
-class Gauge:
+class SizeTracker:
     """Watches one growing structure, and takes execution memory from the pool for it."""
 
     def __init__(self, limit: int, memory: MemoryPool, metrics: TaskMetrics) -> None:
@@ -129,9 +128,9 @@ class Gauge:
         self._granted += self._memory.acquire_execution(min(self._limit, self.used * 5 // 4) - self._granted)
         return self.used > max(self._granted, self._limit // 4)  # a floor, or a full pool would mean endless spills
 
-    def piece_share(self) -> float:
+    def batch_share(self) -> float:
         """How much of the structure to copy or encode at a time."""
-        return _PIECE_BYTES / (self.used + 1)
+        return MOST_BYTES / (self.used + 1)
 
     def emptied(self, *, spilled: bool) -> None:
         """The structure's contents have been written out and dropped."""
@@ -157,6 +156,7 @@ _statm: dict[int, int] = {}  # by process id, because executors are forked
 
 
 def resident_bytes() -> int:
+    """On Linux without psutil, whose import would delay every executor's first shuffle."""
     global _last_reading
     if sys.platform == "linux":
         pid = os.getpid()

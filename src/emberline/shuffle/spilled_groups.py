@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from emberline.records import codec
-from emberline.records.chunks import Chunk
+from emberline.records.batch import Batch, Objects
 from emberline.records.groups import ResultIterable
 from emberline.records.pickling import Pickler
 from emberline.shuffle.spill import Extent, SpillSpace
@@ -23,10 +23,10 @@ class SpilledGroup:
         self._extents: list[Extent] = []
         self._length = 0
 
-    def take(self, values: list[Any], piece_length: int) -> None:
+    def take(self, values: list[Any], batch_length: int) -> None:
         """Moves `values` to the end of the group."""
-        for start in range(0, len(values), piece_length):
-            self._extents += self._spills.write(values[start : start + piece_length])
+        for start in range(0, len(values), batch_length):
+            self._extents += self._spills.write(Objects(values[start : start + batch_length]))
         self._length += len(values)
         values.clear()
 
@@ -53,36 +53,36 @@ class _Values(NamedTuple):
 
 
 class _Records(NamedTuple):
-    """A pickled chunk, with a number and a length in place of each spilled group."""
+    """A pickled batch, with a number and a length in place of each spilled group."""
 
     data: bytes
 
 
-def detach_groups(chunks: Iterable[Chunk], spills: SpillSpace) -> Iterator[Chunk]:
-    """Chunks that outlive the task's spill file. A spilled group, however deep in a record, goes ahead in parts."""
-    for chunk in chunks:
+def detach_groups(batches: Iterable[Batch], spills: SpillSpace) -> Iterator[Batch]:
+    """Batches that outlive the task's spill file. A spilled group, however deep in a record, goes ahead in parts."""
+    for batch in batches:
         groups: dict[int, SpilledGroup] = {}
-        data = _pickled_without(groups, chunk) if spills.has_groups else b""
+        data = _pickled_without(groups, batch) if spills.has_groups else b""
         for number, group in groups.items():
-            yield from ([_Values(number, spills.read_encoded(extent))] for extent in group._extents)
-        yield [_Records(data)] if groups else chunk
+            yield from (Objects([_Values(number, spills.read_encoded(extent))]) for extent in group._extents)
+        yield Objects([_Records(data)]) if groups else batch
 
 
-def attach_groups(chunks: Iterable[Chunk], spills: SpillSpace) -> Iterator[Chunk]:
+def attach_groups(batches: Iterable[Batch], spills: SpillSpace) -> Iterator[Batch]:
     """Undoes `detach_groups`, into the reader's own spill file."""
     extents: dict[int, list[Extent]] = {}
-    for chunk in chunks:
-        only = chunk[0] if len(chunk) == 1 else None
+    for batch in batches:
+        only = batch[0] if type(batch) is Objects and len(batch) == 1 else None
         if type(only) is _Values:
             extents.setdefault(only.group, []).append(spills.write_encoded(only.data))
         elif type(only) is _Records:
             yield _unpickled(only.data, extents, spills)
             extents.clear()
         else:
-            yield chunk
+            yield batch
 
 
-def _pickled_without(groups: dict[int, SpilledGroup], chunk: Chunk) -> bytes:
+def _pickled_without(groups: dict[int, SpilledGroup], batch: Batch) -> bytes:
     class Detacher(Pickler):
         def persistent_id(self, value: Any) -> tuple[int, int] | None:
             if type(value) is not SpilledGroup:
@@ -92,16 +92,16 @@ def _pickled_without(groups: dict[int, SpilledGroup], chunk: Chunk) -> bytes:
 
     file = io.BytesIO()
     with codec.explaining_failure():
-        Detacher(file).dump(chunk)
+        Detacher(file).dump(batch)
     return file.getvalue()
 
 
-def _unpickled(data: bytes, extents: dict[int, list[Extent]], spills: SpillSpace) -> Chunk:
+def _unpickled(data: bytes, extents: dict[int, list[Extent]], spills: SpillSpace) -> Batch:
     class Attacher(pickle.Unpickler):
         def persistent_load(self, reference: tuple[int, int]) -> SpilledGroup:
             group = SpilledGroup(spills)
             group._extents, group._length = extents[reference[0]], reference[1]
             return group
 
-    chunk: Chunk = Attacher(io.BytesIO(data)).load()
-    return chunk
+    batch: Batch = Attacher(io.BytesIO(data)).load()
+    return batch

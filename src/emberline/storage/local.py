@@ -38,7 +38,7 @@ class _Note(Struct, frozen=True):
 
 class LocalBlocks:
     def __init__(self, pool: MemoryPool, disk: DiskStore, master: Master, compress: bool) -> None:
-        self.memory = MemoryStore(pool, self._packed, self._evict)
+        self.memory = MemoryStore(pool, self._serialized, self._evict)
         self.disk = disk
         self._pool = pool
         self._master = master
@@ -56,23 +56,23 @@ class LocalBlocks:
         return list(self.memory.blocks.copy() | self.disk.blocks.copy())
 
     def put(
-        self, block: str, level: Level, chunks: Iterator[Frozen], cause: Cause, task_id: int | None = None
+        self, block: str, level: Level, batches: Iterator[Frozen], cause: Cause, task_id: int | None = None
     ) -> MemoryBlock | None:
         """Stores a block where its level allows and there is room.
 
-        If it is in memory, or fitted nowhere, the result holds the chunks that were taken and `chunks` still has the
+        If it is in memory, or fitted nowhere, the result holds the batches that were taken and `batches` still has the
         others; a task's reservation for them lasts until `release` or the task's end. If it went to disk, None.
         """
         unrolled = MemoryBlock(block, level)
         if task_id is not None:
             self._task_reservations.append(unrolled)
         try:
-            if (level.use_memory or level.use_off_heap) and self.memory.unroll(unrolled, chunks):
+            if (level.use_memory or level.use_off_heap) and self.memory.unroll(unrolled, batches):
                 with self._reporting:
                     self.note(block, level, cause, task_id=task_id)
                     self.memory.commit(unrolled)
             elif level.use_disk and cause != "promoted":
-                self.put_on_disk(block, level, self.seal(drain(unrolled, chunks)), cause, task_id)
+                self.put_on_disk(block, level, self.seal(drain(unrolled, batches)), cause, task_id)
                 self.memory.release(unrolled)
                 return None
             else:
@@ -113,9 +113,9 @@ class LocalBlocks:
                 self.disk.remove(block)
                 self.report()
 
-    def seal(self, chunks: Iterable[Frozen]) -> Iterator[Sealed]:
+    def seal(self, batches: Iterable[Frozen]) -> Iterator[Sealed]:
         sealer = Sealer(self._compress)
-        return (sealer.seal(chunk.encoded(), chunk.count) for chunk in chunks)
+        return (sealer.seal(batch.encoded(), batch.count) for batch in batches)
 
     def note(
         self, block: str, level: Level, cause: Cause, evicted_by: str | None = None, task_id: int | None = None
@@ -161,7 +161,7 @@ class LocalBlocks:
         self.memory.make_room(wanted_bytes, EXECUTION)
         self.report()
 
-    def _packed(self, block: MemoryBlock) -> None:
+    def _serialized(self, block: MemoryBlock) -> None:
         if block.name not in self._notes:
             self.note(block.name, block.level, "reported")
 
@@ -169,14 +169,14 @@ class LocalBlocks:
         self.note(block.name, block.level, "evicted", incoming)
         if block.level.use_disk and block.name not in self.disk.blocks:
             try:
-                self.disk.put(block.name, block.level, self.seal(block.chunks))
+                self.disk.put(block.name, block.level, self.seal(block.batches))
             except OSError as error:  # the task that needs the room is not to blame, and the block can be recomputed
                 log.warning("Dropped block %s altogether. %s", block.name, error)
 
 
 def drain(unrolled: MemoryBlock, rest: Iterator[Frozen]) -> Iterator[Frozen]:
-    """The chunks of a block that did not fit, letting go of each as it is passed on."""
-    taken, unrolled.chunks = unrolled.chunks[::-1], []
+    """The batches of a block that did not fit, letting go of each as it is passed on."""
+    taken, unrolled.batches = unrolled.batches[::-1], []
     while taken:
         yield taken.pop()
     yield from rest

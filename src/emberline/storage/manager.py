@@ -27,7 +27,7 @@ from emberline.storage.peers import Peers
 
 if TYPE_CHECKING:
     from emberline.config.setting import Settings
-    from emberline.records.chunks import Chunk
+    from emberline.records.batch import Batch
     from emberline.storage.client import Client
     from emberline.storage.memory import MemoryPool
 
@@ -60,9 +60,9 @@ class BlockManager:
     # For tasks
 
     def get_or_compute(
-        self, block: str, level: Level, compute: Callable[[], Iterable[Chunk]], task_id: int, metrics: TaskMetrics
-    ) -> Iterator[Chunk]:
-        """The chunks of a persisted partition. One that has to be computed is stored whole before any is returned."""
+        self, block: str, level: Level, compute: Callable[[], Iterable[Batch]], task_id: int, metrics: TaskMetrics
+    ) -> Iterator[Batch]:
+        """The batches of a persisted partition. One that has to be computed is stored whole before any is returned."""
         started = time.perf_counter()
 
         def record(source: Literal["memory", "disk", "remote", "computed"], size: int, peer: str | None = None) -> None:
@@ -77,18 +77,18 @@ class BlockManager:
         if (on_disk := self.local.disk.blocks.get(block)) and (frames := self._checked_from_disk(block)):
             stored = self._from_disk(block, frames)
             promote = level.use_memory and on_disk.size <= self._capacity_bytes
-            chunks = self._promote(block, level, stored, task_id) if promote else _thawed(stored)
+            batches = self._promote(block, level, stored, task_id) if promote else _thawed(stored)
             record("disk", on_disk.size)
-            return _counted(chunks, metrics)
+            return _counted(batches, metrics)
         for holder in self.peers.holders(block):
             if fetched := self.peers.fetch(block, holder, partial(self._take_in, block), maybe_on_disk=level.use_disk):
                 record("remote", fetched[1], holder.executor_id)
-                return _counted(_thawed(map(_as_chunk, fetched[0])), metrics)
-        chunks, size = self._store(block, level, compute, task_id)
+                return _counted(_thawed(map(_as_batch, fetched[0])), metrics)
+        batches, size = self._store(block, level, compute, task_id)
         record("computed", size)
         if level.replication > 1:
             self._copy(block, level.replication - 1)
-        return chunks
+        return batches
 
     def end_task(self, interrupted: bool) -> None:
         """Frees all that the task held. `interrupted` says that it may have been stopped at any point."""
@@ -136,7 +136,7 @@ class BlockManager:
         if read_piece := self.published.get(block):
             yield read_piece()
         elif in_memory := self.local.memory.get(block):
-            yield from self.local.seal(in_memory.chunks)
+            yield from self.local.seal(in_memory.batches)
         elif block in self.local.disk.blocks:
             try:
                 yield from map(check, self.local.disk.stream(block))
@@ -151,30 +151,30 @@ class BlockManager:
     def accept_replica(self, block: str, level: Level, frames: Iterator[Sealed]) -> bool:
         if self.local.level_of(block) is None:
             try:
-                self.local.put(block, level, map(_as_chunk, frames), "replica")
+                self.local.put(block, level, map(_as_batch, frames), "replica")
             except DamagedDataError as error:
                 log.warning("Refused a replica of block %s, because %s", block, error)
         return self.local.level_of(block) is not None
 
     def _store(
-        self, block: str, level: Level, compute: Callable[[], Iterable[Chunk]], task_id: int
-    ) -> tuple[Iterator[Chunk], int]:
-        chunks = map(freeze if level.use_memory or level.use_off_heap else freeze_encoded, compute())
-        unrolled = self.local.put(block, level, chunks, "stored", task_id)
+        self, block: str, level: Level, compute: Callable[[], Iterable[Batch]], task_id: int
+    ) -> tuple[Iterator[Batch], int]:
+        batches = map(freeze if level.use_memory or level.use_off_heap else freeze_encoded, compute())
+        unrolled = self.local.put(block, level, batches, "stored", task_id)
         if unrolled is not None:
-            return self._read_on(unrolled, chunks), unrolled.size
+            return self._read_on(unrolled, batches), unrolled.size
         try:
             size, frames = self.local.disk.blocks[block].size, self.local.disk.stream(block)
         except (KeyError, DamagedDataError):  # unpersisted in the moment since it was written
             return iter(compute()), 0
         return _thawed(self._from_disk(block, frames)), size
 
-    def _promote(self, block: str, level: Level, chunks: Iterator[Frozen], task_id: int) -> Iterator[Chunk]:
-        unrolled = self.local.put(block, level, chunks, "promoted", task_id)
+    def _promote(self, block: str, level: Level, batches: Iterator[Frozen], task_id: int) -> Iterator[Batch]:
+        unrolled = self.local.put(block, level, batches, "promoted", task_id)
         assert unrolled is not None, "a promotion never writes to disk"
-        return self._read_on(unrolled, chunks)
+        return self._read_on(unrolled, batches)
 
-    def _read_on(self, unrolled: MemoryBlock, rest: Iterator[Frozen]) -> Iterator[Chunk]:
+    def _read_on(self, unrolled: MemoryBlock, rest: Iterator[Frozen]) -> Iterator[Batch]:
         if unrolled.committed:
             return self._pinned(unrolled)
         return _thawed(drain(unrolled, self._after_release(unrolled, rest)))
@@ -183,15 +183,15 @@ class BlockManager:
         self.local.memory.release(unrolled)
         yield from rest
 
-    def _pinned(self, block: MemoryBlock) -> Iterator[Chunk]:
+    def _pinned(self, block: MemoryBlock) -> Iterator[Batch]:
         pins, reader = self.local.memory.pins, object()
         pins[reader] = block.name
 
-        def chunks() -> Iterator[Chunk]:
-            yield from _thawed(block.chunks)
+        def batches() -> Iterator[Batch]:
+            yield from _thawed(block.batches)
             pins.pop(reader, None)
 
-        return chunks()
+        return batches()
 
     def _checked_from_disk(self, block: str) -> Iterator[Sealed] | None:
         try:
@@ -203,7 +203,7 @@ class BlockManager:
     def _from_disk(self, block: str, frames: Iterator[Sealed]) -> Iterator[Frozen]:
         """Damage that happens during the read fails this attempt; the next one recomputes the block."""
         try:
-            yield from map(_as_chunk, frames)
+            yield from map(_as_batch, frames)
         except DamagedDataError as error:
             self.local.discard_damaged(block, error)
             raise DamagedDataError(f"Block {block} was damaged while it was being read: {error}.") from None
@@ -234,15 +234,15 @@ class BlockManager:
             self.peers.replicate(block, level, partial(self.export, block), wanted, tolerated)
 
 
-def _as_chunk(frame: Sealed) -> Frozen:
+def _as_batch(frame: Sealed) -> Frozen:
     return encoded(unseal(frame), frame[1])
 
 
-def _thawed(chunks: Iterable[Frozen]) -> Iterator[Chunk]:
-    return (chunk.thaw() for chunk in chunks)
+def _thawed(batches: Iterable[Frozen]) -> Iterator[Batch]:
+    return (batch.thaw() for batch in batches)
 
 
-def _counted(chunks: Iterable[Chunk], metrics: TaskMetrics) -> Iterator[Chunk]:
-    for chunk in chunks:
-        metrics.input_records += len(chunk)
-        yield chunk
+def _counted(batches: Iterable[Batch], metrics: TaskMetrics) -> Iterator[Batch]:
+    for batch in batches:
+        metrics.input_records += len(batch)
+        yield batch

@@ -1,10 +1,10 @@
 """Blocks in memory, and the choice of what has to make room.
 
 `pool.storage_bytes` is the size of the blocks plus the open reservations. Changes take the pool's lock. Reads take no
-lock, so a block can be served while another is being written to disk; a block's chunks are replaced, never changed.
+lock, so a block can be served while another is being written to disk; a block's batches are replaced, never changed.
 
 Room is made in two ways. Live objects take several times the space of their encoding, so blocks whose level allows it
-are first *packed*, which loses nothing but speed. Only then are blocks evicted, least recently used first.
+are first serialized, which loses nothing but speed. Only then are blocks evicted, least recently used first.
 """
 
 from __future__ import annotations
@@ -25,43 +25,46 @@ def owner_of(block: str) -> str:
 
 
 class MemoryBlock:
-    """A block's chunks. While it is being unrolled it is a reservation, and nobody else can see it."""
+    """A block's batches. While it is being unrolled it is a reservation, and nobody else can see it."""
 
-    __slots__ = ("chunks", "last_used", "level", "name", "packable", "size")
+    __slots__ = ("batches", "last_used", "level", "name", "serializable", "size")
 
     def __init__(self, name: str, level: Level) -> None:
         self.name = name
         self.level = level
-        self.chunks: list[Frozen] = []
+        self.batches: list[Frozen] = []
         self.size = 0
-        self.packable = not level.deserialized
+        self.serializable = not level.deserialized
         self.last_used = 0
 
     @property
     def committed(self) -> bool:
         return self.last_used > 0
 
-    def pack(self) -> None:
-        self.chunks = [packed(chunk) for chunk in self.chunks]
-        self.size = sum(chunk.size for chunk in self.chunks)
-        self.packable = False
+    def serialize(self) -> None:
+        self.batches = [serialized(batch) for batch in self.batches]
+        self.size = sum(batch.size for batch in self.batches)
+        self.serializable = False
 
 
-def packed(chunk: Frozen) -> Frozen:
-    """The smaller of the chunk's two forms."""
-    return min(chunk, encoded(chunk.encoded(), chunk.count), key=lambda form: form.size)
+def serialized(batch: Frozen) -> Frozen:
+    """The smaller of the batch's two forms."""
+    return min(batch, encoded(batch.encoded(), batch.count), key=lambda form: form.size)
 
 
 class MemoryStore:
     def __init__(
-        self, pool: MemoryPool, on_packed: Callable[[MemoryBlock], None], on_evict: Callable[[MemoryBlock, str], None]
+        self,
+        pool: MemoryPool,
+        on_serialized: Callable[[MemoryBlock], None],
+        on_evict: Callable[[MemoryBlock, str], None],
     ) -> None:
         """`on_evict` gets the block that is about to go, and the name of what displaces it."""
         self.blocks: dict[str, MemoryBlock] = {}
         self.pins: dict[object, str] = {}
         """The block that each unfinished read is using. Evicting it would free nothing."""
         self._pool = pool
-        self._on_packed = on_packed
+        self._on_serialized = on_serialized
         self._on_evict = on_evict
         self._reserved: dict[MemoryBlock, int] = {}
         self._clock = itertools.count(1)
@@ -72,18 +75,18 @@ class MemoryStore:
             block.last_used = next(self._clock)
         return block
 
-    def unroll(self, block: MemoryBlock, chunks: Iterator[Frozen]) -> bool:
-        """Moves chunks into `block` while there is room, overshooting by one chunk at most, and says if all fitted.
+    def unroll(self, block: MemoryBlock, batches: Iterator[Frozen]) -> bool:
+        """Moves batches into `block` while there is room, overshooting by one batch at most, and says if all fitted.
 
         Either way the caller holds a reservation, and has to `commit` or `release` it.
         """
-        packing = False
-        for chunk in chunks:
-            block.chunks.append(packed(chunk) if packing else chunk)
-            block.size += block.chunks[-1].size
-            if block.packable and not self._reserve(block, evict=False):
-                block.pack()
-                packing = True
+        serializing = False
+        for batch in batches:
+            block.batches.append(serialized(batch) if serializing else batch)
+            block.size += block.batches[-1].size
+            if block.serializable and not self._reserve(block, evict=False):
+                block.serialize()
+                serializing = True
             if not self._reserve(block, evict=True):
                 return False
         return True
@@ -111,8 +114,8 @@ class MemoryStore:
             pinned = set(self.pins.copy().values())
             idle = sorted((b for b in self.blocks.values() if b.name not in pinned), key=lambda b: b.last_used)
             for block in idle:
-                if wanted_bytes > 0 and block.packable:
-                    wanted_bytes -= self._pack(block)
+                if wanted_bytes > 0 and block.serializable:
+                    wanted_bytes -= self._serialize(block)
             if wanted_bytes <= 0 or not evict:
                 return wanted_bytes <= 0
             # An RDD that evicted its own partitions would push each one out just before the next pass wanted it.
@@ -145,11 +148,11 @@ class MemoryStore:
             pool.storage_bytes += growth
             return True
 
-    def _pack(self, block: MemoryBlock) -> int:
+    def _serialize(self, block: MemoryBlock) -> int:
         """The bytes saved."""
         before = block.size
-        block.pack()
+        block.serialize()
         self._pool.storage_bytes -= before - block.size
         if block.size < before:
-            self._on_packed(block)
+            self._on_serialized(block)
         return before - block.size

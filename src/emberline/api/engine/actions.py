@@ -21,7 +21,7 @@ def take(lazy: LazyDataset, num: int) -> list[Any]:
     while len(taken) < num and scanned < total:
         likely = int(1.5 * num * scanned / len(taken)) - scanned if taken else _MOST_GROWTH * scanned
         end = min(total, scanned + max(1, min(likely, _MOST_GROWTH * scanned)))
-        taken += lazy.summarize(summaries.head, num - len(taken), partitions=range(scanned, end))
+        taken += lazy.summarize(summaries.Take(num - len(taken)), range(scanned, end))
         scanned = end
     return taken[:num]
 

@@ -6,7 +6,7 @@ import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from emberline.config.execution import CLEAN_CHECKPOINTS
 from emberline.events.values import Level
@@ -16,6 +16,7 @@ from emberline.operators import summaries
 if TYPE_CHECKING:
     from emberline.cluster.driver import Driver
     from emberline.config.setting import Settings
+    from emberline.lineage.flow import Operator
 
 _ALL_MARKED = "spark.checkpoint.checkpointAllMarkedAncestors"
 
@@ -25,7 +26,7 @@ class Checkpoints:
         self,
         settings: Settings,
         driver: Driver,
-        consume: Callable[[Dataset, Callable[..., Any], Sequence[int] | None], None],
+        consume: Callable[[Dataset, Operator, Sequence[int] | None], None],
         when_dropped: Callable[[object, Callable[[], None]], object],
     ) -> None:
         """`consume` runs a job after which no checkpoint is written."""
@@ -68,14 +69,14 @@ class Checkpoints:
     def _cache_the_rest(self, dataset: Dataset) -> None:
         cached = self._driver.cached_partitions(dataset.id)
         if missing := [partition for partition in range(dataset.num_partitions) if partition not in cached]:
-            self._consume(dataset, summaries.count, missing)
+            self._consume(dataset, summaries.Count(), missing)
 
     def _write(self, dataset: Dataset) -> str:
         from emberline.formats.checkpoint import make_folder, remove_folder
 
         settings = self._settings
         folder = make_folder(f"{self.folder}/rdd-{dataset.id}", settings)
-        self._consume(dataset, partial(summaries.write_checkpoint, folder), None)
+        self._consume(dataset, summaries.WriteCheckpoint(folder), None)
         if settings[CLEAN_CHECKPOINTS]:
             self._when_dropped(dataset, partial(remove_folder, folder, settings))
         return folder

@@ -7,17 +7,17 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from emberline.api.engine import results
 from emberline.api.engine.call_site import call_site
 from emberline.api.engine.checkpoints import Checkpoints
 from emberline.config.execution import CLEANER, DEFAULT_PARALLELISM
 from emberline.errors import JobFailedError, PySparkRuntimeError
-from emberline.lineage.flow import AnyStep, Consume, Flow
+from emberline.lineage.flow import AnyStep, Flow, Operator
 from emberline.lineage.pipeline import Pipeline
-from emberline.lineage.plan import dump_plan
 from emberline.lineage.shuffled import Shuffle
+from emberline.lineage.stage import dump_lineage
 
 if TYPE_CHECKING:
     from emberline.api.monitoring.profiler import PartitionFunction
@@ -65,7 +65,7 @@ class Engine:
         """This captures the steps' closures."""
         dataset_id = self.new_dataset_id()
         if self.measure is not None:
-            steps = [Consume(partial(_with_index, self.measure(dataset_id, partial(_apply, steps))))]
+            steps = [_Profiled(self.measure(dataset_id, partial(_apply, steps)))]
         return Pipeline(dataset_id, name, site, parent, steps)
 
     def shuffle(self, shuffle_id: int, writer: Dataset, num_reducers: int) -> Shuffle:
@@ -127,9 +127,9 @@ class Engine:
                 ahead.cancel("its iterator was dropped")
         self.checkpoints.after_job(dataset, self.properties)
 
-    def _consume(self, dataset: Dataset, consumer: Callable[[Flow], Any], partitions: Sequence[int] | None) -> None:
+    def _consume(self, dataset: Dataset, sink: Operator, partitions: Sequence[int] | None) -> None:
         site = call_site()
-        last = self.pipeline(site.method, site, dataset, [Consume(consumer)])
+        last = self.pipeline(site.method, site, dataset, [sink])
         results.all_records(self._submit(last, partitions, site))
 
     def _submit(self, dataset: Dataset, partitions: Sequence[int] | None, site: CallSite) -> JobHandle:
@@ -140,7 +140,7 @@ class Engine:
         return self.driver.submit(dataset.node, partitions, partial(self._plan, dataset), site, self.properties)
 
     def _plan(self, last: Dataset, shuffle_id: int | None) -> bytes:
-        return dump_plan(last if shuffle_id is None else self._shuffles[shuffle_id].writer)
+        return dump_lineage(last if shuffle_id is None else self._shuffles[shuffle_id].writer)
 
     def _drop_blocks(self, dataset_id: int, blocking: bool) -> None:
         if (finalizer := self._unpersisters.pop(dataset_id, None)) is not None:
@@ -148,8 +148,12 @@ class Engine:
         self.driver.unpersist(dataset_id, blocking)
 
 
-def _with_index(function: PartitionFunction, flow: Flow) -> Iterable[Any]:
-    return function(flow.partition, flow)
+class _Profiled(Operator, frozen=True):
+    takes_all: ClassVar[bool] = False
+    function: PartitionFunction
+
+    def apply(self, flow: Flow) -> Iterable[Any]:
+        return self.function(flow.partition, flow)
 
 
 def _apply(steps: Sequence[AnyStep], index: int, flow: Flow) -> Iterable[Any]:

@@ -8,8 +8,7 @@ PySpark captures at the same moments, which matters when a closure's variable is
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
@@ -18,7 +17,7 @@ from emberline.api.engine.core import Engine
 from emberline.api.values.partitioner import Partitioner
 from emberline.events.values import CallSite, Level
 from emberline.lineage.dataset import Dataset
-from emberline.lineage.flow import AnyStep, Consume
+from emberline.lineage.flow import AnyStep, Operator
 
 _MOST_NAMED_STEPS = 6
 
@@ -89,15 +88,9 @@ class LazyDataset:
         child.partitioner = self.partitioner if keeps_partitioner else None
         return child
 
-    def consumed(self, function: Callable[..., Iterable[Any]], *arguments: Any, keeps: bool = False) -> LazyDataset:
-        """Each partition becomes `function(*arguments, flow)`."""
-        return self.then(Consume(partial(function, *arguments)), keeps)
-
-    def summarize(
-        self, function: Callable[..., Iterable[Any]], *arguments: Any, partitions: Sequence[int] | None = None
-    ) -> list[Any]:
-        """Runs a job that gives the records of `function(*arguments, flow)` for the partitions, in order."""
-        return self.engine.collect(self.capture(Consume(partial(function, *arguments))), partitions)
+    def summarize(self, sink: Operator, partitions: Sequence[int] | None = None) -> list[Any]:
+        """Runs a job that gives what the sink makes of the partitions, in order."""
+        return self.engine.collect(self.capture(sink), partitions)
 
     def collect(self, partitions: Sequence[int] | None = None) -> list[Any]:
         return self.engine.collect(self.dataset, partitions)

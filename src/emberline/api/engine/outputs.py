@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 import os
+from collections.abc import Callable
 from functools import partial
 
 from emberline.api.engine.actions import take
@@ -15,7 +16,7 @@ from emberline.config.files import file_settings
 from emberline.config.setting import Settings
 from emberline.formats.commit import Output
 from emberline.formats.compression import Codec, output_codec
-from emberline.lineage.files import Encoder, checked_pair, encode_as_lines, encode_pairs, encode_records, save_part
+from emberline.operators.saving import Save, SaveRecords, SaveText, checked_pair
 
 Path = str | os.PathLike[str]
 _Names = tuple[str | None, str | None]  # of Java classes, for the keys and for the values
@@ -23,13 +24,13 @@ _Names = tuple[str | None, str | None]  # of Java classes, for the keys and for 
 
 def save_text(lazy: LazyDataset, path: Path, codec_class: str | None) -> None:
     settings = file_settings(lazy.engine.settings)
-    _save(lazy, path, encode_as_lines, output_codec(codec_class, settings), settings)
+    _save(lazy, path, SaveText, output_codec(codec_class, settings), settings)
 
 
 def save_pickles(lazy: LazyDataset, path: Path, batch_size: int) -> None:
     from emberline.formats.pickles import encode_pickles
 
-    encode = partial(encode_records, partial(encode_pickles, batch_size=operator.index(batch_size)))
+    encode = partial(SaveRecords, encode=partial(encode_pickles, batch_size=operator.index(batch_size)))
     _save(lazy, path, encode, None, file_settings(lazy.engine.settings))
 
 
@@ -52,7 +53,14 @@ def save_pairs(
         encode, codec = hadoop.sequence_encoder(*_writable_classes(lazy, classes), codec_class, settings), None
     else:
         encode, codec = hadoop.text_encoder(settings), output_codec(codec_class, settings)
-    _save(lazy, path, partial(encode_pairs, encode), codec, settings, "part-r-" if new_api else "part-")
+    _save(
+        lazy,
+        path,
+        partial(SaveRecords, encode=encode, pairs_only=True),
+        codec,
+        settings,
+        "part-r-" if new_api else "part-",
+    )
 
 
 def save_as_configured(lazy: LazyDataset, conf: dict[str, str], converters: _Names, *, new_api: bool) -> None:
@@ -77,9 +85,14 @@ def _writable_classes(lazy: LazyDataset, given: _Names) -> tuple[str, str]:
 
 
 def _save(
-    lazy: LazyDataset, path: Path, encode: Encoder, codec: Codec | None, settings: Settings, prefix: str = "part-"
+    lazy: LazyDataset,
+    path: Path,
+    sink: Callable[[Output, Codec | None], Save],
+    codec: Codec | None,
+    settings: Settings,
+    prefix: str = "part-",
 ) -> None:
     output, suffix = Output(path, settings), codec.suffix if codec else ""
     with output.staged():
-        attempts = lazy.summarize(save_part, output, encode, codec)
+        attempts = lazy.summarize(sink(output, codec))
         output.publish({f"{prefix}{index:05d}{suffix}": attempt for index, attempt in enumerate(attempts)})

@@ -5,7 +5,7 @@ A `count` of partitions is the user's argument, not yet checked. Data that is al
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,16 +15,15 @@ from emberline.api.engine.lazy import LazyDataset
 from emberline.api.values.partitioner import Partitioner, partition_count
 from emberline.config.execution import DEFAULT_PARALLELISM
 from emberline.events.values import Level
+from emberline.fusion.sinks import FromZero
 from emberline.fusion.steps import Filter, FlatMapValues, Function, Item, Map, Pair
-from emberline.lineage.flow import Consume
 from emberline.lineage.shuffled import Shuffled
 from emberline.operators import map_side, reduce_side, sorting
-from emberline.records.frozen import copier
 from emberline.scheduler.graph import Determinism
 from emberline.shuffle.hashing import portable_hash
 
 PartitionFunction = Callable[[Any], int]
-_Writer = Callable[..., Iterable[Any]]
+_Writer = Callable[[map_side.Destination], map_side.ShuffleWrite]
 
 _ON_DISK = Level(use_disk=True, use_memory=False)
 
@@ -36,9 +35,9 @@ def partitioner_for(lazy: LazyDataset, count: int | None, function: PartitionFun
 
 
 def repartition(lazy: LazyDataset, count: int) -> LazyDataset:
-    write = partial(map_side.write_evenly, num_maps=lazy.num_partitions)
+    write = partial(map_side.WriteEvenly, num_maps=lazy.num_partitions)
     shuffled = _shuffle(lazy, write, Partitioner(count, portable_hash), ordered=True)
-    # A record's reducer depends on its position, so a rerun over another order deals the records differently.
+    # A record's reducer depends on its position, so a rerun over another order spreads the records differently.
     (writer,) = shuffled.upstream()
     if writer.node.determinism is not Determinism.DETERMINATE:
         writer.node.determinism = shuffled.node.determinism = Determinism.INDETERMINATE
@@ -46,30 +45,30 @@ def repartition(lazy: LazyDataset, count: int) -> LazyDataset:
 
 
 def partition(pairs: LazyDataset, partitioner: Partitioner) -> LazyDataset:
-    return _placed(pairs, partitioner, map_side.write_pairs, ordered=True)
+    return _placed(pairs, partitioner, map_side.WritePairs, ordered=True)
 
 
 def combine(
     pairs: LazyDataset, partitioner: Partitioner, create: Function | None, merge: Function, merge_combiners: Function
 ) -> LazyDataset:
-    placed = _placed(pairs, partitioner, partial(map_side.write_combined, create=create, merge=merge))
+    placed = _placed(pairs, partitioner, partial(map_side.WriteCombined, create=create, merge=merge))
     if placed is not pairs:  # the map tasks have already made combiners
         create, merge = None, merge_combiners
-    return placed.consumed(reduce_side.combine, create, merge, merge_combiners, keeps=True)
+    return placed.then(reduce_side.CombineByKey(create, merge, merge_combiners), True)
 
 
 def aggregate(pairs: LazyDataset, partitioner: Partitioner, zero: Any, add: Function, merge: Function) -> LazyDataset:
-    return combine(pairs, partitioner, partial(reduce_side.start_from, copier(zero), add), add, merge)
+    return combine(pairs, partitioner, FromZero(zero, add), add, merge)
 
 
 def group(pairs: LazyDataset, partitioner: Partitioner) -> LazyDataset:
-    placed = _placed(pairs, partitioner, partial(map_side.write_groups, exact=True))
-    return placed.consumed(reduce_side.group, keeps=True)
+    placed = _placed(pairs, partitioner, partial(map_side.WriteGroups, exact=True))
+    return placed.then(reduce_side.GroupByKey(), True)
 
 
 def distinct(lazy: LazyDataset, count: int | None) -> LazyDataset:
-    shuffled = _shuffle(lazy, map_side.write_distinct, partitioner_for(lazy, count), ordered=False)
-    return LazyDataset.of(lazy.engine, shuffled).consumed(reduce_side.distinct)
+    shuffled = _shuffle(lazy, map_side.WriteDistinct, partitioner_for(lazy, count), ordered=False)
+    return LazyDataset.of(lazy.engine, shuffled).then(reduce_side.Distinct())
 
 
 def join(sides: Sequence[LazyDataset], count: int | None, kind: reduce_side.JoinKind) -> LazyDataset:
@@ -80,7 +79,7 @@ def join(sides: Sequence[LazyDataset], count: int | None, kind: reduce_side.Join
         aligned = sources.common_partitioner(sides)
         count = aligned.numPartitions if aligned else sum(side.num_partitions for side in sides)
     partitioner = Partitioner(count, portable_hash)
-    placed = [_placed(side, partitioner, partial(map_side.write_groups, exact=False)) for side in sides]
+    placed = [_placed(side, partitioner, partial(map_side.WriteGroups, exact=False)) for side in sides]
     parents = [side.dataset if side.is_start else side.capture() for side in placed]
     joined = reduce_side.CoGrouped(engine.new_dataset_id(), call_site(), parents, kind)
     return LazyDataset.of(engine, joined, partitioner)
@@ -103,19 +102,19 @@ def sort(pairs: LazyDataset, count: int | None, key: sorting.KeyFunction, ascend
     count = partitioner_for(pairs, count).numPartitions
     if count <= 1:
         merged = sources.coalesce(pairs, 1) if pairs.num_partitions > 1 else pairs
-        keyed = merged.consumed(sorting.by_first_item, keeps=True)
-        return keyed.consumed(sorting.sort_pairs, key, ascending, keeps=True).then(Item(1), True)
+        keyed = merged.then(sorting.KeyByFirstItem(), True)
+        return keyed.then(sorting.SortByKey(key, ascending), True).then(Item(1), True)
     kept = _computed_once(pairs)
-    surveys = kept.summarize(sorting.survey, count)
+    surveys = kept.summarize(sorting.SampleKeys(count))
     if not any(size for size, _ in surveys):
         return pairs
     ranges = sorting.RangePartition(sorting.choose_bounds(surveys, count, key), key, ascending)
-    placed = _placed(kept, Partitioner(count, ranges), map_side.write_ranges, ordered=True)
+    placed = _placed(kept, Partitioner(count, ranges), map_side.WriteRanges, ordered=True)
     return sort_each_partition(placed, key, ascending)
 
 
 def sort_each_partition(pairs: LazyDataset, key: sorting.KeyFunction, ascending: bool) -> LazyDataset:
-    ordered = pairs.consumed(sorting.sort_pairs, key, ascending, keeps=True)
+    ordered = pairs.then(sorting.SortByKey(key, ascending), True)
     ordered.same_sizes_as = pairs
     return ordered
 
@@ -142,9 +141,9 @@ def _placed(pairs: LazyDataset, partitioner: Partitioner, write: _Writer, ordere
 
 
 def _shuffle(lazy: LazyDataset, write: _Writer, partitioner: Partitioner, ordered: bool) -> Shuffled:
-    """What the reducers get when `write(destination, flow)` is run on each partition."""
+    """What the reducers get when each partition goes into `write(destination)`."""
     engine, site, reducers = lazy.engine, call_site(), partitioner.numPartitions
     shuffle_id = engine.new_shuffle_id()
     destination = map_side.Destination(shuffle_id, reducers, partitioner.partitionFunc)
-    writer = lazy.capture(Consume(partial(write, destination)), site)
+    writer = lazy.capture(write(destination), site)
     return Shuffled(engine.new_dataset_id(), site, engine.shuffle(shuffle_id, writer, reducers), ordered)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from emberline.shuffle.placement import reducer_of
+
 
 class Partitioner:
     """Two RDDs with equal partitioners keep equal keys in the same partition, so they join without a shuffle."""
@@ -20,7 +22,7 @@ class Partitioner:
         return self.numPartitions
 
     def __call__(self, k: Any) -> int:
-        return self.partitionFunc(k) % self.numPartitions
+        return reducer_of(self.partitionFunc, self.numPartitions, k)
 
 
 def partition_count(value: Any, name: str = "numPartitions") -> int:

@@ -44,7 +44,7 @@ def inlined_loop(shape: Shape, functions: Sequence[Function], source_text: Calla
 
 def _arities(shape: Shape, slots: int) -> list[int]:
     """Every function takes one argument, but for the one with which a sink merges."""
-    return [1] * (slots - 1) + [2 if shape.ending in ("reduce", "fold", "combine", "create") else 1]
+    return [1] * (slots - 1) + [2 if shape.sink in ("reduce", "fold", "combine", "create") else 1]
 
 
 class _Compiled(NamedTuple):

@@ -6,6 +6,7 @@ every task, since each unpickles its functions afresh.
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections.abc import Iterator, Sequence
 from types import FunctionType
@@ -55,7 +56,7 @@ class Survey:
         self.globals: dict[str, Any] = max(
             (scope for scope, count in reads if count and type(scope) is dict),
             key=lambda scope: sum(count for other, count in reads if other is scope),
-            default={},
+            default={"__builtins__": builtins},
         )
         self.callees = tuple(
             self._callee(slot, *body, _HELPER_LEVELS) if body else None for slot, body in enumerate(bodies)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from emberline.fusion.inline.callees import Callee
 from emberline.fusion.inline.scope import Scope
 from emberline.fusion.inline.templates import Comprehension, comprehension_variables
-from emberline.fusion.writer import Pack, Value
+from emberline.fusion.writer import Value, VirtualTuple
 
 Node = TypeVar("Node", bound=ast.AST)
 NOWHERE = ast.Pass(lineno=0, end_lineno=0, col_offset=0, end_col_offset=0)
@@ -62,7 +62,7 @@ class Expressions:
             case ast.Subscript(whole, position, ast.Load()):
                 index = _constant_index(position)
                 pack = None if index is None else self._known(whole)
-                if index is not None and isinstance(pack, Pack) and -len(pack.parts) <= index < len(pack.parts):
+                if index is not None and isinstance(pack, VirtualTuple) and -len(pack.parts) <= index < len(pack.parts):
                     return pack.parts[index]
         return None
 
@@ -185,7 +185,7 @@ class Expansion(Expressions):
             code += self._block(body[:-1])
             return code, self._split(returns[0].value, code)
         width = 0 if whole else _common_width(returns)
-        self._result = Pack(*[fresh("part") for _ in range(width)]) if width else whole or fresh("result")
+        self._result = VirtualTuple(*[fresh("part") for _ in range(width)]) if width else whole or fresh("result")
         once = self._block(body)
         if self._returned:
             code.append(self._set(self._returned, ast.Constant(False), body[0]))
@@ -198,7 +198,7 @@ class Expansion(Expressions):
             # A generator may yield one tuple many times, and it must be the same object each time.
             return self._scope.writer.shared(value) if self._template.yields else value
         if parts := _display(node):
-            return Pack(*[self._split(part, code) for part in parts])
+            return VirtualTuple(*[self._split(part, code) for part in parts])
         name = self._scope.writer.fresh()
         code += self._evaluate(name, node)
         return name
@@ -268,7 +268,7 @@ class Expansion(Expressions):
             del self._variables[target.id]
             self._fixed[target.id] = value
             return []
-        if isinstance(value, Pack) and len(targets := _display(target)) == len(value.parts):
+        if isinstance(value, VirtualTuple) and len(targets := _display(target)) == len(value.parts):
             return [new for pair in zip(targets, value.parts, strict=True) for new in self._unpack(*pair, at)]
         return [self._place(ast.Assign([self.expression(target)], self._load(value, at)), at)]
 
@@ -290,7 +290,7 @@ class Expansion(Expressions):
 
     def _return(self, node: ast.Return) -> list[ast.stmt]:
         code: list[ast.stmt] = []
-        if isinstance(self._result, Pack):
+        if isinstance(self._result, VirtualTuple):
             assert node.value
             for name, part in zip(self._result.parts, _display(node.value), strict=True):
                 code += self._evaluate(self._scope.writer.name(name), part)

@@ -1,1 +1,1 @@
-"""Runs steps that are pure arithmetic on whole columns at once, with NumPy, where that gives Python's exact answer."""
+"""NumPy behind the three faces of `engines`: arithmetic, sums and by-key operations on columns of numbers."""

@@ -1,7 +1,7 @@
-"""Walks a function's syntax tree once for a whole chunk.
+"""Walks a function's syntax tree once for a whole batch.
 
 Nothing here has an effect or runs the user's code. So whatever would fail, or cannot be proven exact, only has to raise
-`Refused`: the loop then starts the chunk afresh. Each arm of a condition is computed for just the records that take it.
+`Refused`: the loop then starts the batch afresh. Each arm of a condition is computed for just the records that take it.
 """
 
 from __future__ import annotations
@@ -16,17 +16,17 @@ from typing import Any
 import numpy as np
 
 from emberline.fusion.inline.bodies import SourceText, look_up, template_of
-from emberline.fusion.steps import CrossValues, Filter, FirstTwo, Item, KeyBy, Map, MapValues, Pair, Step
+from emberline.fusion.steps import Filter, FirstTwo, Item, KeyBy, Map, MapValues, Pair, Step
 from emberline.fusion.vector import numbers
 from emberline.fusion.vector.numbers import Numbers
 from emberline.fusion.vector.objects import Builder, holes
 from emberline.fusion.vector.screening import Refused, fields_of, is_builtin
-from emberline.fusion.vector.values import Column, Constant, Parts, Value, as_chunk, of_chunk, select
-from emberline.records.chunks import Chunk
-from emberline.records.packed import Vector
+from emberline.fusion.vector.values import Column, Constant, Parts, Value, as_batch, of_batch, select
+from emberline.fusion.vector.vectors import Vector
+from emberline.records.batch import Batch, Nulls, batch_of
 from emberline.records.shapes import ATOMS
 
-_MOST_STATEMENTS = 512  # for one chunk. Each `if` doubles those that follow it.
+_MOST_STATEMENTS = 512  # for one batch. Each `if` doubles those that follow it.
 _TESTED = "<tested>"  # the left side of an `and` or an `or`
 
 
@@ -39,19 +39,19 @@ class Evaluator:
         self._convert_lists = convert_lists
         self.builder = Builder()
         self.length = 0
-        """How many of the chunk's records are left."""
+        """How many of the batch's records are left."""
         self.statements = 0
 
-    def run(self, chunk: Chunk, only_count: bool) -> Chunk:
+    def run(self, batch: Batch, only_count: bool) -> Batch:
         """The steps' records or, if `only_count`, just as many of anything."""
-        self.length, self.statements, record = len(chunk), 0, of_chunk(chunk)
+        self.length, self.statements, record = len(batch), 0, of_batch(batch)
         try:
             with np.errstate(all="ignore"):
                 for step in self._steps:
                     record = self._step(step, record)
                     if not self.length:
-                        return ()
-                return range(self.length) if only_count else as_chunk(record, self.length)
+                        return Nulls(0)
+                return batch_of(range(self.length)) if only_count else as_batch(record, self.length)
         except (ArithmeticError, RecursionError, TypeError, ValueError) as error:  # a bad format, say
             raise Refused from error
 
@@ -96,7 +96,7 @@ class Evaluator:
         count = int(np.count_nonzero(condition))
         objects = np.empty(len(condition), object)
         for where, value, length in ((condition, yes, count), (~condition, no, len(condition) - count)):
-            objects[where] = np.fromiter(as_chunk(value, length), object, length)
+            objects[where] = np.fromiter(as_batch(value, length), object, length)
         return Column(objects.tolist())
 
     def _step(self, step: Step, record: Value) -> Value:
@@ -111,10 +111,6 @@ class Evaluator:
                 return _item(record, index)
             case Pair() | FirstTwo() if isinstance(record, Parts) and len(record.parts) == 2:
                 return Parts(record.parts)
-            case CrossValues():
-                match record:
-                    case Parts([key, Parts([left]), Parts([right])]):  # one match in each row
-                        return Parts((key, Parts((left, right))))
             case Filter(function):
                 passed = self.truth(self.call(function, record))
                 if not passed.ndim:

@@ -12,8 +12,8 @@ import numpy as np
 
 from emberline.fusion.vector.numbers import Numbers
 from emberline.fusion.vector.screening import Refused
-from emberline.fusion.vector.values import LARGEST_ITEM_BYTES, Column, Value, as_chunk
-from emberline.records.chunks import Chunk
+from emberline.fusion.vector.values import LARGEST_ITEM_BYTES, Column, Value, as_batch
+from emberline.records.batch import batch_of
 from emberline.records.shapes import ATOMS, types_of
 
 Display = ast.JoinedStr | ast.Dict | ast.List
@@ -47,13 +47,13 @@ class Builder:
         """`values` are those of the node's `holes`."""
         make = _comprehension(node)
         if not isinstance(node, ast.JoinedStr):
-            return Column(make(*[as_chunk(value, length) for value in values] or [range(length)]))
+            return Column(make(*[as_batch(value, length) for value in values] or [batch_of(range(length))]))
         match values:
             case [Numbers(vector, kind, low, high)] if kind is int and vector.ndim and self._recurs(node, low, high):
                 if node not in self._tables:
                     self._tables[node] = np.array(_strings(make, [range(low, high + 1)]), object)
                 return Column(self._tables[node][vector - low].tolist())
-        return Column(_strings(make, [as_chunk(value, length) for value in values] or [range(length)]))
+        return Column(_strings(make, [as_batch(value, length) for value in values] or [range(length)]))
 
     def _recurs(self, node: Display, low: int, high: int) -> bool:
         """Whether the numbers keep to one short range, so that each string need be made only once."""
@@ -64,7 +64,7 @@ class Builder:
         return False
 
 
-def _strings(make: Callable[..., list[Any]], columns: list[Chunk]) -> list[Any]:
+def _strings(make: Callable[..., list[Any]], columns: Sequence[Sequence[Any]]) -> list[Any]:
     # Formatting anything but an atom could run the user's code.
     if not all(types_of(column) <= ATOMS for column in columns):
         raise Refused

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from emberline.fusion.inline.bodies import SourceText, dotted_name, look_up, template_of
 from emberline.fusion.inline.templates import Template
-from emberline.records.shapes import is_named_tuple
+from emberline.records.types import is_named_tuple
 
 BUILTINS = (abs, float, int, round, math.ceil, math.floor, math.sqrt)
 

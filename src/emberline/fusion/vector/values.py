@@ -1,20 +1,21 @@
-"""What an expression is worth for all the records of a chunk at once."""
+"""What an expression is worth for all the records of a batch at once."""
 
 from __future__ import annotations
 
 import sys
-from itertools import repeat
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from emberline.fusion.vector import numbers
+from emberline.fusion.vector import numbers, vectors
 from emberline.fusion.vector.numbers import Numbers
 from emberline.fusion.vector.screening import Refused
-from emberline.records import packed
-from emberline.records.chunks import Chunk, Rows
+from emberline.records.batch import Batch, Objects, Structs, batch_of
+from emberline.records.batch import Numbers as NumberColumn
 from emberline.records.shapes import ATOMS
+from emberline.records.tuples import columns_of
 
 LARGEST_ITEM_BYTES = 512
-"""The loop makes large records a few at a time. Here a whole chunk would be made at once."""
+"""The loop makes large records a few at a time. Here a whole batch would be made at once."""
 
 
 class Constant(NamedTuple):
@@ -31,25 +32,25 @@ class Parts(NamedTuple):
 
 
 class Column:
-    """Any objects. Those that a filter has dropped stay in `chunk` until somebody needs the rest."""
+    """Any objects. Those that a filter has dropped stay in `batch` until somebody needs the rest."""
 
-    __slots__ = ("_numbers", "chunk", "positions")
+    __slots__ = ("_numbers", "batch", "positions")
 
-    def __init__(self, chunk: Chunk, positions: packed.Vector | None = None) -> None:
-        self.chunk = chunk
+    def __init__(self, batch: Sequence[Any], positions: vectors.Vector | None = None) -> None:
+        self.batch = batch_of(batch)
         self.positions = positions
         self._numbers: Numbers | None = None
 
     def numbers(self, convert_lists: bool) -> Numbers:
         if self._numbers is None:
-            vector = packed.convert(self.chunk) if convert_lists else packed.view(self.chunk)
+            vector = vectors.convert(self.batch) if convert_lists else vectors.view(self.batch)
             if vector is None:
                 raise Refused
             self._numbers = numbers.of_vector(vector if self.positions is None else vector[self.positions])
         return self._numbers
 
-    def select(self, positions: packed.Vector) -> Column:
-        part = Column(self.chunk, positions if self.positions is None else self.positions[positions])
+    def select(self, positions: vectors.Vector) -> Column:
+        part = Column(self.batch, positions if self.positions is None else self.positions[positions])
         part._numbers = self._numbers and self._numbers._replace(values=self._numbers.values[positions])
         return part
 
@@ -57,27 +58,26 @@ class Column:
 Value = Numbers | Constant | Parts | Column
 
 
-def of_chunk(chunk: Chunk) -> Value:
-    return Parts(tuple(map(of_chunk, chunk.columns))) if type(chunk) is Rows else Column(chunk)
+def of_batch(batch: Batch) -> Value:
+    return Parts(tuple(map(of_batch, columns))) if (columns := columns_of(batch)) else Column(batch)
 
 
-def as_chunk(value: Value, length: int) -> Chunk:
+def as_batch(value: Value, length: int) -> Batch:
     match value:
-        case Numbers(values, _, low, high):
-            return packed.as_column(values if values.ndim else values.repeat(length), (low, high))
+        case Numbers(values):
+            return NumberColumn(vectors.as_array(values if values.ndim else values.repeat(length)))
         case Column():
-            return value.chunk if value.positions is None else packed.take(value.chunk, value.positions)
+            return value.batch if value.positions is None else vectors.take(value.batch, value.positions)
         case Parts(parts, kind) if parts:
-            rows = Rows(*[as_chunk(part, length) for part in parts])
-            return rows if kind is tuple else list(map(tuple.__new__, repeat(kind), rows))
+            return Structs([as_batch(part, length) for part in parts], kind, getattr(kind, "_fields", ()))
         case Constant(only) if type(only) is int and only.bit_length() < 64:
-            return as_chunk(numbers.constant(only), length)
+            return as_batch(numbers.constant(only), length)
         case Constant(only) if type(only) in ATOMS and sys.getsizeof(only) <= LARGEST_ITEM_BYTES:
-            return [only] * length
+            return Objects([only] * length)
     raise Refused
 
 
-def select(value: Value, positions: packed.Vector) -> Value:
+def select(value: Value, positions: vectors.Vector) -> Value:
     """The value for only some of the records."""
     match value:
         case Numbers(values, kind, low, high) if values.ndim:

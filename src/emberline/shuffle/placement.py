@@ -1,32 +1,35 @@
-"""Finds the reducers for a whole column of keys: `portable_hash(key) % count`, mostly at C speed.
+"""Which reducer a key goes to. `reducer_of` is the definition, and every quicker form is tested against it.
 
-A tuple's hash is arithmetic on its items' hashes. That is done for all the keys at once, in one huge integer that has
-a *lane* of bytes for each key, wide enough that no product spills into the next.
+`reducers_of` places a whole column by `portable_hash`, mostly at C speed. A tuple's hash is arithmetic on its items'
+hashes. That is done for all the keys at once, in one huge integer that has a *lane* of bytes for each key, wide enough
+that no product spills into the next.
 """
 
 from __future__ import annotations
 
 import struct
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
-from emberline.records.arrays import is_loaded
-from emberline.records.chunks import Chunk
-from emberline.records.shapes import has_nan, packed_fields, transpose, types_of
+from emberline.records.shapes import has_nan, transpose, types_of
 from emberline.shuffle.hashing import STABLE_TYPES, TUPLE_FACTOR, TUPLE_SEED, portable_hash
 
 _WORTH_LANES = 32
 _WORD = 8
 
 
-def reducers_of(keys: Chunk, count: int) -> Sequence[int]:
-    if len(keys) >= _WORTH_LANES and is_loaded() and all(packed_fields(keys)):
-        from emberline.shuffle.numeric import integer_reducers
+def reducer_of(function: Callable[[Any], int], count: int, key: Any) -> int:
+    result = function(key)
+    try:
+        return result.__index__() % count
+    except AttributeError:
+        raise TypeError(f"A partition function must return an integer, but gave {result!r} for {key!r}.") from None
 
-        if (reducers := integer_reducers(keys, count)) is not None:
-            return reducers
+
+def reducers_of(keys: Sequence[Any], count: int) -> Sequence[int]:
     if 256 % count or len(keys) < _WORTH_LANES:
         return [number % count for number in hashes_of(keys)]
     # The remainder is in the lowest byte, and low bits depend only on low bits.
@@ -35,7 +38,7 @@ def reducers_of(keys: Chunk, count: int) -> Sequence[int]:
     return low.translate(_remainders(count))
 
 
-def hashes_of(keys: Chunk) -> Iterable[int]:
+def hashes_of(keys: Sequence[Any]) -> Iterable[int]:
     if len(keys) < _WORTH_LANES:
         return [portable_hash(key) for key in keys]
     kinds = types_of(keys)
@@ -53,10 +56,10 @@ class _Lanes:
         self._mask = min((1 << 8 * kept) - 1, sys.maxsize)
         self._ones = int.from_bytes((1).to_bytes(2 * kept, "little") * count, "little")
 
-    def hashes(self, keys: Chunk, kinds: set[type]) -> bytes:
+    def hashes(self, keys: Sequence[Any], kinds: set[type]) -> bytes:
         return self._fill(keys, kinds).to_bytes(self._size, "little")
 
-    def _fill(self, keys: Chunk, kinds: set[type]) -> int:
+    def _fill(self, keys: Sequence[Any], kinds: set[type]) -> int:
         columns = transpose(keys) if kinds == {tuple} else None
         if columns is None:
             words, lanes = _words(keys, kinds), bytearray(self._size)
@@ -70,7 +73,7 @@ class _Lanes:
         return state ^ (len(columns) & self._mask) * self._ones
 
 
-def _words(keys: Chunk, kinds: set[type]) -> bytes:
+def _words(keys: Sequence[Any], kinds: set[type]) -> bytes:
     """The hashes, as little-endian words."""
     if kinds == {int}:
         with suppress(struct.error):
@@ -80,7 +83,7 @@ def _words(keys: Chunk, kinds: set[type]) -> bytes:
     return struct.pack(f"<{len(keys)}q", *_hashes(keys, kinds))
 
 
-def _hashes(keys: Chunk, kinds: set[type]) -> Iterable[int]:
+def _hashes(keys: Sequence[Any], kinds: set[type]) -> Iterable[int]:
     if kinds <= STABLE_TYPES or (kinds == {float} and not has_nan(keys)):
         return map(hash, keys)
     return [portable_hash(key) for key in keys]
