@@ -79,7 +79,7 @@ CONDA_PYTHON = micromamba create --yes --quiet --prefix $(abspath $(@D)) --overr
 .cache/oldest/.installed: pyproject.toml constraints.txt | $(UV)
 	$(CONDA_PYTHON)=3.11
 	$(INSTALL) --python $(@D)/bin/python --resolution lowest-direct --editable ".[numpy,s3]"
-	$(INSTALL) --python $(@D)/bin/python $(PINNED) httpx pytest pytest-timeout pytest-xdist
+	$(INSTALL) --python $(@D)/bin/python $(PINNED) grimp httpx pytest pytest-timeout pytest-xdist
 	touch $@
 
 $(MERMAID):

@@ -1,5 +1,5 @@
 """The names of `pyspark.resultiterable`."""
 
-from emberline.records.groups import ResultIterable
+from emberline.records.result_iterable import ResultIterable
 
 __all__ = ["ResultIterable"]

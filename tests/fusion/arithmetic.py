@@ -52,7 +52,7 @@ class Program:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.wild = seed % 3 == 0
-        self.chunks = [tuples(self.column(), self.column()) for _ in range(3)]
+        self.batches = [tuples(self.column(), self.column()) for _ in range(3)]
         steps = [self.step() for _ in range(rng.randint(0, 2))] + [self.last_step()]
         self.text = PRELUDE + "steps = [\n" + "".join(f"    {step},\n" for step in steps) + "]\n"
 

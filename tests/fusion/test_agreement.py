@@ -40,19 +40,19 @@ def outcome(program, form, engine):
     steps, sink = names["build"]()
     options, source, taken, failure = options._replace(inline=engine == "inlined"), source_of(program, form), [], None
     try:
-        if sink == "stream" or (sink == "chunks" and engine == "naive"):
+        if sink == "stream" or (sink == "batches" and engine == "naive"):
             for record in naive_stream(steps, source) if engine == "naive" else run.stream(steps, source, options):
                 taken.append(record)
                 names["log"] += ["taken"] * (sink == "stream")
-        elif sink == "chunks":
-            taken = [record for chunk in run.chunks(steps, source, options) for record in chunk]
+        elif sink == "batches":
+            taken = [record for batch in run.batches(steps, source, options) for record in batch]
         elif engine == "naive":
             naive_drain(steps, source, sink)
         else:
             run.drain(steps, source, sink, options, pause=(lambda: None) if form else None)
     except Exception as error:
         failure = describe(error)
-        taken = [] if sink == "chunks" else taken
+        taken = [] if sink == "batches" else taken
     state = taken if isinstance(sink, str) else [field for field in astuple(sink) if not callable(field)]
     return {"state": repr(state), "log": names["log"], "failure": failure}
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from emberline.fusion import pacing
-from emberline.fusion.run import chunks, drain, loop_source, stream
+from emberline.fusion.run import batches, drain, loop_source, stream
 from emberline.fusion.sinks import Append, Combine, Count, Fold
 from emberline.fusion.steps import CrossValues, Filter, FlatMap, Item, KeyBy, Map, MapPartition
 from emberline.fusion.tracebacks import LOOP_FILE, user_frames
@@ -46,15 +46,15 @@ def sizes_at_pauses(steps, source, options):
 def test_no_steps_leave_the_source_alone(options):
     first, second = Objects([1, 2]), tuples([1], [2])
     assert stream([], first, options) is first
-    passed = list(chunks([], batched([first, [], second]), options))
-    assert [id(chunk) for chunk in passed] == [id(first), id(second)]
+    passed = list(batches([], batched([first, [], second]), options))
+    assert [id(batch) for batch in passed] == [id(first), id(second)]
 
 
 def test_a_plain_list_is_copied(options):
     records = [1]
-    [chunk] = chunks([], records, options)
+    [batch] = batches([], records, options)
     records.append(2)
-    assert list(chunk) == [1]
+    assert list(batch) == [1]
 
 
 @pytest.mark.parametrize("wrap", [iter, lambda records: batched([records])])
@@ -140,8 +140,8 @@ def test_count_with_no_steps_reads_no_record(options):
 
 
 def test_visible_tuples_come_out_as_columns(options, clock):
-    [chunk] = chunks([KeyBy(str)], range(3), options)
-    assert list(map(list, chunk.columns)) == [["0", "1", "2"], [0, 1, 2]]
+    [batch] = batches([KeyBy(str)], range(3), options)
+    assert list(map(list, batch.columns)) == [["0", "1", "2"], [0, 1, 2]]
 
 
 def generate(count):
@@ -162,9 +162,9 @@ EXPANSIONS = {
 
 
 @pytest.mark.parametrize("case", EXPANSIONS)
-def test_pieces_are_bounded_but_not_tiny(options, clock, case):
+def test_parts_are_bounded_but_not_tiny(options, clock, case):
     steps, source = EXPANSIONS[case]
-    for sizes in sizes_at_pauses(steps, source(), options), list(map(len, chunks(steps, source(), options))):
+    for sizes in sizes_at_pauses(steps, source(), options), list(map(len, batches(steps, source(), options))):
         assert sum(sizes) == 100_000
         assert MOST // 2 < max(sizes) <= 2 * MOST + 1
         assert len(sizes) < 60
@@ -179,28 +179,28 @@ class Block:
     "make", [lambda i: np.empty(1 << 18)[::2], lambda i: (i, {"data": bytes(1 << 20)}), lambda i: Block()]
 )
 def test_large_records_come_a_few_at_a_time(options, clock, make):
-    assert max(map(len, chunks([Map(make)], range(100), options))) <= 8
+    assert max(map(len, batches([Map(make)], range(100), options))) <= 8
     assert max(sizes_at_pauses([Map(make)], range(100), options)) <= 8
 
 
-def test_large_records_after_many_small_ones_end_the_chunk(options, clock):
+def test_large_records_after_many_small_ones_end_the_batch(options, clock):
     def make(number):
         clock[0] += 0.001 * (10_000 <= number < 10_100)  # filling memory takes time
         return number + 0
 
-    made = list(chunks([KeyBy(make)], batched([range(12_000)]), options))
-    assert [pair for chunk in made for pair in chunk] == [(number, number) for number in range(12_000)]
-    assert max(sum(10_000 <= key < 10_100 for key, _ in chunk) for chunk in made) <= 2 * pacing.RECORDS_PER_TICK
+    made = list(batches([KeyBy(make)], batched([range(12_000)]), options))
+    assert [pair for batch in made for pair in batch] == [(number, number) for number in range(12_000)]
+    assert max(sum(10_000 <= key < 10_100 for key, _ in batch) for batch in made) <= 2 * pacing.RECORDS_PER_TICK
 
 
 def test_weighing_a_record_cannot_fail_the_task(options):
     class Lazy:
         nbytes = property(lambda self: 1 / 0)
 
-    assert sum(map(len, chunks([Map(lambda i: Lazy())], range(3), options))) == 3
+    assert sum(map(len, batches([Map(lambda i: Lazy())], range(3), options))) == 3
 
 
-def test_slow_records_shrink_the_pieces(options, clock):
+def test_slow_records_shrink_the_slices(options, clock):
     def work(number):
         clock[0] += 0.01 * (number >= 5000)
 
@@ -254,15 +254,15 @@ def uneven(number):
 
 
 def test_a_generator_may_yield_records_of_different_shapes(options):
-    made = [record for chunk in chunks([FlatMap(uneven)], range(2), options) for record in chunk]
+    made = [record for batch in batches([FlatMap(uneven)], range(2), options) for record in batch]
     assert made == [(0, (1, 2)), (0, 3, 4), 0, (1, (1, 2)), (1, 3, 4), 1]
 
 
 def test_a_field_that_is_only_passed_on_is_not_copied(options, clock):
-    pieces = [range(start, start + 4096) for start in (0, 4096)]
-    *_, last = chunks([KeyBy(lambda number: number % 7)], batched(pieces), options)
-    assert last.columns[1].values is pieces[1]
-    assert list(last) == [(number % 7, number) for number in pieces[1]]
+    parts = [range(start, start + 4096) for start in (0, 4096)]
+    *_, last = batches([KeyBy(lambda number: number % 7)], batched(parts), options)
+    assert last.columns[1].values is parts[1]
+    assert list(last) == [(number % 7, number) for number in parts[1]]
 
 
 def test_a_small_source_that_expands_is_inlined_after_all():

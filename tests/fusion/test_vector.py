@@ -1,4 +1,4 @@
-"""Steps that run on whole columns give what Python gives, or leave the chunk to the loop.
+"""Steps that run on whole columns give what Python gives, or leave the batch to the loop.
 
 EMBERLINE_FUSION_SEEDS=20000 runs a long search.
 """
@@ -31,9 +31,9 @@ def by_columns(monkeypatch):
     """Lists the batches that the evaluator has finished."""
     finished, evaluate = [], Evaluator.run
 
-    def watched(self, chunk, only_count):
-        result = evaluate(self, chunk, only_count)
-        finished.append(chunk)
+    def watched(self, batch, only_count):
+        result = evaluate(self, batch, only_count)
+        finished.append(batch)
         return result
 
     monkeypatch.setattr(Evaluator, "run", watched)
@@ -48,8 +48,8 @@ def outcome(drain, sink):
     return repr(sink), None
 
 
-def records(steps, chunks, options=INLINED):
-    return [record for chunk in run.chunks(steps, batched(chunks), options) for record in chunk]
+def records(steps, batches, options=INLINED):
+    return [record for batch in run.batches(steps, batched(batches), options) for record in batch]
 
 
 def test_random_arithmetic_agrees_with_python(by_columns):
@@ -57,15 +57,15 @@ def test_random_arithmetic_agrees_with_python(by_columns):
     for seed in range(SEEDS):
         program = Program(seed)
         names, options = load(program.text)
-        steps, source = names["steps"], batched(program.chunks)
+        steps, source = names["steps"], batched(program.batches)
         by_columns.clear()
         for new_sink in (lambda: Append([]), Count):
             expected = outcome(lambda sink: naive_drain(steps, source, sink), new_sink())  # noqa: B023
             found = outcome(lambda sink: run.drain(steps, source, sink, options), new_sink())  # noqa: B023
             assert found == expected, f"seed {seed}\n{program.text}"
         seen[min(len(by_columns), 6) // 2, expected[1] is None] += 1
-    # Every mix of the two ways was met, and so were failures after some chunks had gone by columns.
-    assert min(seen[chunks, True] for chunks in range(4)) > SEEDS // 100, seen
+    # Every mix of the two ways was met, and so were failures after some batches had gone by columns.
+    assert min(seen[batches, True] for batches in range(4)) > SEEDS // 100, seen
     assert seen[3, True] > SEEDS // 4, seen
     assert seen[1, False] > 0, seen
 
@@ -126,8 +126,8 @@ def test_the_end_of_a_join_takes_single_matches_and_several():
 
 def test_what_a_filter_leaves_is_put_together():
     source = batched([range(start, start + 100) for start in range(0, 1000, 100)])
-    [chunk] = run.chunks([Filter(lambda x: x % 100 == 0)], source, INLINED)
-    assert list(chunk) == list(range(0, 1000, 100))
+    [batch] = run.batches([Filter(lambda x: x % 100 == 0)], source, INLINED)
+    assert list(batch) == list(range(0, 1000, 100))
 
 
 def test_a_name_that_the_consumer_rebinds_is_seen_by_the_next_record(by_columns):
@@ -171,7 +171,7 @@ from tests.fusion.reference import load
 names, options = load("f = lambda x: x % 1000")
 batches = [Numbers(range(start, start + 10_000)) for start in range(0, {count}, 10_000)]
 source = Batches(batches, Source("range", stage_records={count}))
-total = sum(sum(freeze(chunk).thaw()) for chunk in run.chunks([Map(names["f"])], source, options))
+total = sum(sum(freeze(batch).thaw()) for batch in run.batches([Map(names["f"])], source, options))
 print(total, bool(sys.modules.get("numpy")))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == f"{count * 999 // 2} {imported}\n"
@@ -182,10 +182,10 @@ def test_sums_made_ahead_agree_with_python(merge, monkeypatch):
     names, options = load(f"from operator import add\nmerge = {merge}")
     shortened, presummed = Counter(), arithmetic.presum
 
-    def watched(chunks, sink, *others):
-        for chunk in presummed(chunks, sink, *others):
-            shortened[type(sink)] += len(chunk) < 20
-            yield chunk
+    def watched(batches, sink, *others):
+        for batch in presummed(batches, sink, *others):
+            shortened[type(sink)] += len(batch) < 20
+            yield batch
 
     monkeypatch.setattr(arithmetic, "presum", watched)
     for seed in range(100):
@@ -199,8 +199,8 @@ def test_sums_made_ahead_agree_with_python(merge, monkeypatch):
             (list(map(tuples, keys, columns)), lambda: Combine(None, names["merge"], {})),
             (list(map(tuples, keys, columns)), lambda: Combine(abs, names["merge"], {})),
         ]
-        for chunks, new_sink in cases:
-            naive_drain([], batched(chunks), expected := new_sink())
-            run.drain([], batched(chunks), found := new_sink(), options, pause=rng.choice([None, lambda: None]))
+        for batches, new_sink in cases:
+            naive_drain([], batched(batches), expected := new_sink())
+            run.drain([], batched(batches), found := new_sink(), options, pause=rng.choice([None, lambda: None]))
             assert repr(found) == repr(expected), seed
     assert (shortened[Fold] > 20 and shortened[Combine] > 20) == (merge in ("add", "lambda a, b: b + a"))

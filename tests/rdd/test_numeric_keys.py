@@ -47,13 +47,13 @@ def flow(tmp_path):
     settings = Settings({})
     spills = SpillSpace(str(tmp_path), settings, MemoryPool(1 << 34, settings), TaskMetrics())
     task = SimpleNamespace(spills=spills, settings=settings, metrics=TaskMetrics(), source_text=lambda name: None)
-    yield lambda chunks: Flow(batched(chunks), 0, task)
+    yield lambda batches: Flow(batched(batches), 0, task)
     spills.close()
 
 
 def partition(rng, key):
-    """A few chunks of pairs, in any of their forms. Now and then a key is of another kind."""
-    chunks, count, value = [], rng.choice([4, 60]), rng.choice(VALUES)
+    """A few batches of pairs, in any of their forms. Now and then a key is of another kind."""
+    batches, count, value = [], rng.choice([4, 60]), rng.choice(VALUES)
     for _ in range(rng.choice([0, 1, 3, 3])):
         keys = [key(rng.randrange(count)) for _ in range(rng.randint(1, 20))]
         if type(keys[0]) is not tuple and rng.random() < 0.1:
@@ -64,8 +64,8 @@ def partition(rng, key):
             tuples(keys, values),
             tuples(in_columns(Objects(keys)), in_columns(Objects(values))),
         ]
-        chunks.append(rng.choice(forms))
-    return chunks
+        batches.append(rng.choice(forms))
+    return batches
 
 
 def joined(kind):
@@ -77,7 +77,7 @@ def joined(kind):
 
 OPERATIONS = {
     "group": lambda flow, left, _: flow(left).then([reduce_side.GroupByKey()]),
-    "distinct": lambda flow, left, _: flow([[key for key, _ in chunk] for chunk in left]).then(
+    "distinct": lambda flow, left, _: flow([[key for key, _ in batch] for batch in left]).then(
         [reduce_side.Distinct()]
     ),
     "sort": lambda flow, left, _: flow(left).then([sorting.SortByKey(None, True)]),
@@ -105,11 +105,11 @@ def test_both_ways_agree(name, flow, monkeypatch):
 def test_a_partition_that_outgrows_its_share_is_read_again_from_the_start(flow, monkeypatch):
     spills = flow([]).task.spills
     monkeypatch.setattr(spills, "_settings", Settings({"spark.python.worker.memory": "1m"}))
-    chunks = [tuples(array("q", [n % 7 for n in range(1000)]), range(start, start + 1000)) for start in range(20)]
+    batches = [tuples(array("q", [n % 7 for n in range(1000)]), range(start, start + 1000)) for start in range(20)]
     monkeypatch.setattr(choose, "_numpy_pays", lambda source: True)
     monkeypatch.setattr(NumpyColumns, "ids", None)
-    groups = {key: list(values) for key, values in flow(chunks).then([reduce_side.GroupByKey()])}
-    assert groups == {key: [v for chunk in chunks for k, v in chunk if k == key] for key in range(7)}
+    groups = {key: list(values) for key, values in flow(batches).then([reduce_side.GroupByKey()])}
+    assert groups == {key: [v for batch in batches for k, v in batch if k == key] for key in range(7)}
 
 
 @pytest.mark.parametrize("key", KEYS)
@@ -130,27 +130,27 @@ def test_typed_keys_are_placed_as_single_keys_are(key):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_buckets_keep_order_and_form_whatever_mix_of_chunks_comes(seed):
+def test_buckets_keep_order_and_form_whatever_mix_of_batches_comes(seed):
     rng, found, expected = random.Random(seed), {}, {}
     buckets = Buckets(
         5,
-        lambda number, chunk: found.setdefault(number, []).extend((is_grouped(chunk), r) for r in chunk),
+        lambda number, batch: found.setdefault(number, []).extend((is_grouped(batch), r) for r in batch),
         NumpyColumns() if seed % 2 else None,
     )
     for start in range(0, 600, 30):
         numbers = [rng.randrange(5) for _ in range(30)]
         keys = range(start, start + 30)
         keys = rng.choice([keys, list(keys), array("q", keys), array("d", keys), tuples(keys, list(map(str, keys)))])
-        chunk = rng.choice([batch_of(keys), tuples(keys, numbers), tuples(keys, Groups([[n] for n in numbers]))])
-        buckets.add(rng.choice([numbers, bytes(numbers), array("B", numbers)]), chunk)
-        for number, record in zip(numbers, chunk, strict=True):
-            expected.setdefault(number, []).append((is_grouped(chunk), record))
+        batch = rng.choice([batch_of(keys), tuples(keys, numbers), tuples(keys, Groups([[n] for n in numbers]))])
+        buckets.add(rng.choice([numbers, bytes(numbers), array("B", numbers)]), batch)
+        for number, record in zip(numbers, batch, strict=True):
+            expected.setdefault(number, []).append((is_grouped(batch), record))
     buckets.flush()
     assert repr(sorted(found.items())) == repr(sorted(expected.items()))
 
 
 @pytest.mark.parametrize(
-    "chunks",
+    "batches",
     [
         [range(1000), array("q", [255] * 1000), array("q", [-(2**31)] * 1000)],
         [array("q", [2**62] * 1000), range(2**70, 2**70 + 1000)],
@@ -158,8 +158,8 @@ def test_buckets_keep_order_and_form_whatever_mix_of_chunks_comes(seed):
         [array("d", [0.1] * 1000), range(1000)],
     ],
 )
-def test_a_sum_is_pythons(chunks, flow):
-    assert repr(list(flow(chunks).then([summaries.Sum()]))) == repr([sum(batched(chunks))])
+def test_a_sum_is_pythons(batches, flow):
+    assert repr(list(flow(batches).then([summaries.Sum()]))) == repr([sum(batched(batches))])
 
 
 @pytest.mark.parametrize("fraction", [0.0, 0.001, 1 / 256, 0.3, 1.0])

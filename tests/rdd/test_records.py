@@ -1,6 +1,8 @@
 """Operations on plain records."""
 
+import pickle
 import sys
+import time
 
 import pytest
 
@@ -80,3 +82,11 @@ def test_only_a_partition_of_some_size_is_worth_inlining(ctx, tmp_path, size, in
     numbers = ctx.range(size, numSlices=1)
     for rdd in (numbers, numbers.map(str).cache(), ctx.textFile(str(tmp_path / "lines"), 1), numbers.repartition(1)):
         assert rdd.map(lambda _: opaque[0]()).first() == (LOOP_FILE if inlined else "<lambda>")
+
+
+@pytest.mark.parametrize("count", [1, 3000])
+def test_a_c_function_may_import_a_module(ctx, count):
+    """The import looks for the builtins among the globals of its caller, which is a generated loop."""
+    assert ctx.parallelize([pickle.dumps(range(2))] * count, 1).map(pickle.loads).collect() == [range(2)] * count
+    dates = ctx.parallelize(["Mon Jan 1 00:00:00 2001"] * count, 1).map(time.strptime)
+    assert dates.map(lambda date: date.tm_year).sum() == 2001 * count

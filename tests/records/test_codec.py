@@ -16,7 +16,7 @@ from emberline.errors import TaskAbortError
 from emberline.records import codec
 from emberline.records.batch import Groups, Structs
 from emberline.records.frozen import copier, freeze, from_encoded
-from emberline.records.groups import ResultIterable
+from emberline.records.result_iterable import ResultIterable
 from emberline.records.tuples import is_grouped, tuples
 
 Point = namedtuple("Point", "x y")

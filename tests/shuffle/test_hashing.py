@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
+from emberline.records.batch import Objects
+from emberline.records.shapes import in_columns
 from emberline.records.tuples import tuples
 from emberline.shuffle.hashing import portable_hash
-from emberline.shuffle.placement import reducers_of
+from emberline.shuffle.placement import hashes_of, reducer_of, reducers_of
 
 AWKWARD_KEYS = """
 from dataclasses import dataclass
@@ -67,5 +69,6 @@ def test_a_column_hashes_as_its_keys_do(seed, modulus):
 
     make = maker(0)
     keys = [make() for _ in range(rng.choice([1, 50]))]
-    for column in (keys, tuples(keys, keys)):
-        assert list(reducers_of(column, modulus)) == [portable_hash(k) % modulus for k in column]
+    for column in (keys, tuples(keys, keys), in_columns(Objects(keys))):
+        assert list(reducers_of(column, modulus)) == [reducer_of(portable_hash, modulus, key) for key in column]
+        assert list(hashes_of(column)) == list(map(portable_hash, column))

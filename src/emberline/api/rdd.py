@@ -31,7 +31,7 @@ from emberline.errors.scope import UnsupportedAttributeError, outside_core
 from emberline.fusion.steps import Filter, FlatMap, FlatMapValues, Item, KeyBy, Map, MapPartition, MapValues
 from emberline.operators import numbering, summaries
 from emberline.records.frozen import copier
-from emberline.records.groups import ResultIterable
+from emberline.records.result_iterable import ResultIterable
 from emberline.shuffle.hashing import portable_hash
 
 if TYPE_CHECKING:

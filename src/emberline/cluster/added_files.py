@@ -14,7 +14,7 @@ from emberline.executor.environment import AddedFile, Environment, install
 log = logging.getLogger("emberline.cluster")
 
 Kind = Literal["file", "python", "archive"]
-_PIECE_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 20
 _IMPORTABLE = (".py", ".zip", ".egg", ".whl", ".jar")
 
 
@@ -64,7 +64,7 @@ class AddedFiles:
     def read(self, number: int, offset: int) -> bytes:
         with open(f"{self._served}{number:d}", "rb") as file:
             file.seek(offset)
-            return file.read(_PIECE_BYTES)
+            return file.read(_CHUNK_BYTES)
 
     def close(self) -> None:
         sys.path[:] = [entry for entry in sys.path if entry not in self._path_entries]

@@ -16,7 +16,7 @@ from typing import Annotated, Literal, TypeVar
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
 from emberline.events import types
-from emberline.events.values import BlockRead, Placement
+from emberline.events.values import BlockRead, Execution, Placement
 
 T = TypeVar("T")
 
@@ -67,6 +67,7 @@ class Extra(Struct, frozen=True, gc=False, omit_defaults=True):
     deserialize_s: Seconds | None = None
     run_s: Seconds | None = None
     block_reads: list[BlockRead] | None = None
+    executions: list[Execution] | None = None
     block: str = ""
     executor_id: str = ""
     cause: str | None = None

@@ -192,6 +192,7 @@ def _task_end(event: types.TaskEnd) -> schema.TaskEnd:
             deserialize_s=round(metrics.deserialize_s, 6),
             run_s=round(metrics.run_s, 6),
             block_reads=metrics.block_reads,
+            executions=list(map(_redacted, metrics.executions)) or None,
         )
     return schema.TaskEnd(
         info,
@@ -202,6 +203,11 @@ def _task_end(event: types.TaskEnd) -> schema.TaskEnd:
         task_metrics=_task_metrics(metrics) if metrics else UNSET,
         emberline=extra,
     )
+
+
+def _redacted(execution: values.Execution) -> values.Execution:
+    """A blocker may quote the user's line."""
+    return msgspec.structs.replace(execution, blocker=redact_urls(execution.blocker))
 
 
 def _end_reason(reason: values.EndReason, task: types.TaskInfo) -> TaskEndReason:

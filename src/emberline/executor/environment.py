@@ -70,10 +70,10 @@ class HostFiles:
     def _download(self, file: AddedFile) -> str:
         with open(self._staging, "wb") as out:
             while out.tell() < file.size:
-                piece = self._read(file.number, out.tell())
-                if not piece:
+                chunk = self._read(file.number, out.tell())
+                if not chunk:
                     raise OSError(f"The driver's copy of the added file {file.name} has been cut short or removed.")
-                out.write(piece)
+                out.write(chunk)
         return self._staging
 
 

@@ -80,8 +80,8 @@ class DriverLink:
         return address
 
     def read_file(self, number: int, offset: int) -> bytes:
-        piece: bytes = self.ask(Question("file", (number, offset)))
-        return piece
+        chunk: bytes = self.ask(Question("file", (number, offset)))
+        return chunk
 
     def module(self, name: str) -> dict[str, bytes] | None:
         if not hasattr(self, "tell"):  # an import during start-up, before there is anyone to ask

@@ -71,7 +71,7 @@ class _TracedBlockManager(BlockManager):
             self._trace("cache-check", f"{block} is nowhere, so it is computed", task_id=task_id, depth=2)
             return compute()
 
-        chunks = super().get_or_compute(block, level, after_miss, task_id, metrics)
+        batches = super().get_or_compute(block, level, after_miss, task_id, metrics)
         if (source := metrics.block_reads[-1].source) != "computed":
             self._trace("cache-check", f"{block} is found: {source}", task_id=task_id, depth=2)
-        return chunks
+        return batches

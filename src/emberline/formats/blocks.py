@@ -19,14 +19,14 @@ def sliced(blocks: Iterable[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes]:
             yield block[start : start + size]
 
 
-def gathered(pieces: Iterable[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """The same bytes, with small pieces joined until they reach `size`. What came before damage is not held back."""
+def gathered(chunks: Iterable[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """The same bytes, with small chunks joined until they reach `size`. What came before damage is not held back."""
     held: list[bytes] = []
     held_bytes = 0
     try:
-        for piece in pieces:
-            held.append(piece)
-            held_bytes += len(piece)
+        for chunk in chunks:
+            held.append(chunk)
+            held_bytes += len(chunk)
             if held_bytes >= size:
                 yield b"".join(held)
                 held, held_bytes = [], 0
@@ -74,11 +74,11 @@ class Cursor:
         return True
 
     def _fill(self, count: int) -> bool:
-        pieces = [self._buffer[self._at :]]
-        missing = count - len(pieces[0])
+        chunks = [self._buffer[self._at :]]
+        missing = count - len(chunks[0])
         while missing > 0 and (block := next(self._blocks, None)) is not None:
-            pieces.append(block)
+            chunks.append(block)
             missing -= len(block)
         self._buffer_position += self._at
-        self._buffer, self._at = b"".join(pieces), 0
+        self._buffer, self._at = b"".join(chunks), 0
         return missing <= 0

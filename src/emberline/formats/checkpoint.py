@@ -83,9 +83,9 @@ def _encode(index: int, frames: Iterable[bytes], compress: bool) -> Iterator[byt
     checksum = xxhash.xxh3_64(header)
     yield header
     for frame in frames:
-        for piece in (len(frame).to_bytes(8), frame):
-            checksum.update(piece)
-            yield piece
+        for chunk in (len(frame).to_bytes(8), frame):
+            checksum.update(chunk)
+            yield chunk
         yield checksum.digest()
     checksum.update(_END)
     yield _END + checksum.digest()
@@ -100,9 +100,9 @@ def _decode(file: Readable, size: int, index: int) -> Iterator[bytes]:
             raise ValueError("is cut short or damaged")
         return data
 
-    def checked(*pieces: bytes) -> None:
-        for piece in pieces:
-            checksum.update(piece)
+    def checked(*chunks: bytes) -> None:
+        for chunk in chunks:
+            checksum.update(chunk)
         if take(8) != checksum.digest():
             raise ValueError("is damaged: it fails its checksum")
 

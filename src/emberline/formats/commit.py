@@ -51,11 +51,11 @@ class Output:
             with suppress(OSError):
                 self._clean_up()
 
-    def write_attempt(self, attempt: str, pieces: Iterable[bytes], request_commit: Callable[[], None]) -> int:
+    def write_attempt(self, attempt: str, chunks: Iterable[bytes], request_commit: Callable[[], None]) -> int:
         """Writes the file of one attempt, and returns its size. If `request_commit` raises, the file is dropped."""
 
         def all_then_ask() -> Iterator[bytes]:
-            yield from pieces
+            yield from chunks
             request_commit()
 
         with writing(self.path):

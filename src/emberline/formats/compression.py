@@ -120,10 +120,10 @@ def _framed_compress(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
     import cramjam
 
     for block in sliced(gathered(blocks), _FRAMED_BYTES):
-        packed = (
+        compressed = (
             cramjam.lz4.compress_block(block, store_size=False) if name == "lz4" else cramjam.snappy.compress_raw(block)
         )
-        yield len(block).to_bytes(4) + len(packed).to_bytes(4) + bytes(packed)
+        yield len(block).to_bytes(4) + len(compressed).to_bytes(4) + bytes(compressed)
 
 
 def _framed_expand(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -134,8 +134,12 @@ def _framed_expand(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
         while not cursor.at_end():
             missing = cursor.integer()
             while missing:
-                packed = cursor.take(cursor.integer())
-                plain = _lz4_part(packed, missing) if name == "lz4" else bytes(cramjam.snappy.decompress_raw(packed))
+                compressed = cursor.take(cursor.integer())
+                plain = (
+                    _lz4_part(compressed, missing)
+                    if name == "lz4"
+                    else bytes(cramjam.snappy.decompress_raw(compressed))
+                )
                 if not 0 < len(plain) <= missing:
                     raise FormatError
                 missing -= len(plain)
@@ -146,11 +150,11 @@ def _framed_expand(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
         ) from None
 
 
-def _lz4_part(packed: bytes, at_most: int) -> bytes:
+def _lz4_part(compressed: bytes, at_most: int) -> bytes:
     import cramjam
 
-    room = bytearray(max(0, min(at_most, 255 * len(packed))))  # LZ4 never does better than 255 to 1
-    return bytes(room[: cramjam.lz4.decompress_block_into(packed, room, output_len=len(room))])
+    room = bytearray(max(0, min(at_most, 255 * len(compressed))))  # LZ4 never does better than 255 to 1
+    return bytes(room[: cramjam.lz4.decompress_block_into(compressed, room, output_len=len(room))])
 
 
 def _streaming(

@@ -19,7 +19,7 @@ _WIDE_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_PACKED = {
+_ARCHIVES = {
     b"\x1f\x8b\x08": "is gzip data. Give it a name that ends in .gz",
     b"\x28\xb5\x2f\xfd": "is zstd data. Give it a name that ends in .zst",
     **{b"BZh%d1AY&SY" % level: "is bzip2 data. Give it a name that ends in .bz2" for level in range(1, 10)},
@@ -100,9 +100,9 @@ def choose_decoding(head: bytes, asked: str | None) -> Decoding:
     return Decoding("utf-8", strict=False)
 
 
-def refuse_packed(head: bytes) -> None:
+def refuse_archive(head: bytes) -> None:
     """Stops a file that would be read as text only because its name does not say that it is compressed."""
-    for start, remedy in _PACKED.items():
+    for start, remedy in _ARCHIVES.items():
         if head.startswith(start):
             raise FormatError(remedy)
 

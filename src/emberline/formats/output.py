@@ -33,19 +33,19 @@ class writing:
         raise OutputError(f"Cannot write {self._destination}: {cause}.") from error
 
 
-def write_file(fs: FileSystem, path: str, pieces: Iterable[bytes], destination: str) -> int:
-    """Writes `pieces` to `path` and returns their size. On any failure the file is removed.
+def write_file(fs: FileSystem, path: str, chunks: Iterable[bytes], destination: str) -> int:
+    """Writes `chunks` to `path` and returns their size. On any failure the file is removed.
 
-    Making the pieces runs the user's code, whose own OSErrors must not be blamed on the output.
+    Making the chunks runs the user's code, whose own OSErrors must not be blamed on the output.
     """
     with writing(destination):
         file = fs.create(path)
     size = 0
     try:
-        for piece in pieces:
+        for chunk in chunks:
             with writing(destination):
-                file.write(piece)
-            size += len(piece)
+                file.write(chunk)
+            size += len(chunk)
         with writing(destination):
             file.close()
     except BaseException:

@@ -18,7 +18,7 @@ from emberline.formats.blocks import Cursor, FormatError
 from emberline.formats.input import InputFile
 from emberline.formats.sequence import Layout, encode_pairs, read_raw_pairs
 from emberline.formats.writables import BYTES, NULL
-from emberline.records.groups import ResultIterable
+from emberline.records.result_iterable import ResultIterable
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ _NOT_PICKLES = "was not written by saveAsPickleFile. Read other SequenceFiles wi
 
 _SPARK_MODULES = {
     "cloudpickle.cloudpickle": "pyspark.cloudpickle.cloudpickle",
-    "emberline.records.groups": "pyspark.resultiterable",
+    "emberline.records.result_iterable": "pyspark.resultiterable",
     "emberline.api.values.row": "pyspark.sql.types",
     "emberline.api.values.stat_counter": "pyspark.statcounter",
 }
@@ -88,13 +88,13 @@ def _dump(batch: list[Any]) -> bytes:
 def _with_spark_names(data: bytes) -> bytes:
     import pickletools
 
-    pieces, copied = [], 0
+    parts, copied = [], 0
     for opcode, name, position in pickletools.genops(data):
         if opcode.name == "GLOBAL" and position is not None:
             module = str(name).partition(" ")[0]
-            pieces += [data[copied : position + 1], _SPARK_MODULES.get(module, module).encode()]
+            parts += [data[copied : position + 1], _SPARK_MODULES.get(module, module).encode()]
             copied = position + 1 + len(module.encode())
-    return b"".join([*pieces, data[copied:]])
+    return b"".join([*parts, data[copied:]])
 
 
 class _Unpickler(pickle.Unpickler):

@@ -161,6 +161,6 @@ def _encode_block(batch: list[RawPair], codec: Codec) -> bytes:
     parts = [varint(len(batch))]
     for column in zip(*batch, strict=True):
         for plain in (b"".join([varint(len(item)) for item in column]), b"".join(column)):
-            packed = b"".join(codec.compress([plain]))
-            parts += [varint(len(packed)), packed]
+            stored = b"".join(codec.compress([plain]))
+            parts += [varint(len(stored)), stored]
     return b"".join(parts)

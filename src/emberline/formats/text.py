@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from emberline.formats.blocks import sliced
 from emberline.formats.compression import BZIP2, codec_of
-from emberline.formats.encoding import Decoding, choose_decoding, refuse_packed
+from emberline.formats.encoding import Decoding, choose_decoding, refuse_archive
 from emberline.formats.filesystem import uri
 from emberline.formats.input import InputFile
 from emberline.formats.lines import Lines
@@ -59,7 +59,7 @@ def encode_lines(batches: Iterable[Batch], join: Callable[[Strings], bytes] | No
 
 def _decoded_blocks(lines: Lines, encoding: str | None, file: InputFile) -> Iterator[tuple[int, bytes, TextLines]]:
     head = next(_content(file), b"")
-    refuse_packed(head)
+    refuse_archive(head)
     decoding = choose_decoding(head, encoding)
     if decoding.is_bytewise:
         blocks = _line_blocks(lines, file)

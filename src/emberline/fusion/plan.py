@@ -41,8 +41,10 @@ class Source(Struct, frozen=True):
         return cls(name, sizes[0], sizes[1], sizes[2], sizes[3])
 
     def __str__(self) -> str:
-        amounts = {"records": self.stage_records, "bytes": self.stage_bytes}
-        known = ", ".join(f"{amount:,} {unit}" for unit, amount in amounts.items() if amount is not None)
+        amounts = {"record": self.stage_records, "byte": self.stage_bytes}
+        known = ", ".join(
+            f"{amount:,} {unit}{'s' * (amount != 1)}" for unit, amount in amounts.items() if amount is not None
+        )
         return f"{self.name} ({known})" if known else self.name
 
 
@@ -141,7 +143,7 @@ def describe(part: Any) -> str:
             return str(part)
         given = zip(part.__struct_fields__, structs.astuple(part), strict=True)
         fields = [
-            describe(value) if name == "function" else f"{name}={describe(value)}"
+            describe(value) if name in ("function", "destination") else f"{name}={describe(value)}"
             for name, value in given
             if value is not None and name != "indexed"
         ]
@@ -151,5 +153,5 @@ def describe(part: Any) -> str:
     if (code := getattr(part, "__code__", None)) and not str(part.__module__).startswith("emberline."):
         return f"{part.__name__} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
     if cast("Any", type(part)).__repr__ is object.__repr__ or callable(part):
-        return str(getattr(part, "__name__", type(part).__name__))
+        return str(getattr(part, "__qualname__", type(part).__name__)).rpartition("<locals>.")[2]
     return reprlib.repr(part)

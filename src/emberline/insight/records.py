@@ -34,7 +34,7 @@ _RDD_BLOCK = re.compile(r"rdd_(\d{1,18})_(\d{1,18})")
 
 
 class Metrics(TaskMetrics, gc=False):
-    """A task's metrics, or their sum over tasks. `block_reads` is Emberline only, and is not summed."""
+    """A task's metrics, or their sum over tasks. `block_reads` and `executions` are Emberline only, and not summed."""
 
     deserialize_cpu_s: float = 0.0
     shuffle_remote_to_disk_bytes: int = 0

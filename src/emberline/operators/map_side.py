@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from emberline.fusion.engines import Columns
-from emberline.fusion.plan import Batches, Reduction
+from emberline.fusion.plan import Batches, Reduction, describe
 from emberline.fusion.steps import Function, KeyBy
 from emberline.lineage.flow import Flow, Operator, just
 from emberline.operators.buckets import Buckets
@@ -40,6 +40,10 @@ class Destination(Struct, frozen=True):
     shuffle_id: int
     num_reducers: int
     partition_function: Callable[[Any], int]
+
+    def __str__(self) -> str:
+        function = "" if self.partition_function is portable_hash else f" by {describe(self.partition_function)}"
+        return f"shuffle {self.shuffle_id}, cut in {self.num_reducers}{function}"
 
 
 class ShuffleWrite(Operator, frozen=True):

@@ -20,7 +20,7 @@ from emberline.operators.gather import gather
 from emberline.operators.pairs import cut
 from emberline.operators.tables import CombineTable, GroupTable, JoinTable, Table, UniqueTable
 from emberline.records.batch import Batch, Lists, Structs, items_of
-from emberline.records.groups import ResultIterable
+from emberline.records.result_iterable import ResultIterable
 from emberline.records.tuples import picker, tuples
 from emberline.scheduler.graph import Determinism
 

@@ -162,8 +162,8 @@ class Strings(Batch):
     def __iter__(self) -> Iterator[Any]:
         if self.kind is str and self.data.isascii():
             return _cut(self.data.decode(), self.offsets)
-        pieces = _cut(self.data, self.offsets)
-        return map(bytes.decode, pieces) if self.kind is str else pieces
+        values = _cut(self.data, self.offsets)
+        return map(bytes.decode, values) if self.kind is str else values
 
     def slice(self, start: int, stop: int) -> Batch:
         offsets, origin = self.offsets[start : stop + 1], self.offsets[0]

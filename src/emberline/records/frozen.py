@@ -19,8 +19,8 @@ from typing import Any, NamedTuple, TypeVar
 from emberline.records import arrays, codec
 from emberline.records.batch import Batch, Lists, Nullables, Nulls, Objects, Structs, batch_of
 from emberline.records.convert import Misfit, typed
-from emberline.records.groups import ResultIterable
 from emberline.records.lines import TextLines
+from emberline.records.result_iterable import ResultIterable
 from emberline.records.shapes import immutable_size, only_type, transpose
 from emberline.records.tuples import tuples
 

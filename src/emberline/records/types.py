@@ -12,7 +12,7 @@ from typing import Any, Generic
 
 from msgspec import Struct
 
-from emberline.records.groups import ResultIterable
+from emberline.records.result_iterable import ResultIterable
 
 SCALARS = frozenset({int, float, bool, str, bytes, NoneType})
 MOST_FIELDS = 64

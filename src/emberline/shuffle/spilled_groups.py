@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from emberline.records import codec
 from emberline.records.batch import Batch, Objects
-from emberline.records.groups import ResultIterable
 from emberline.records.pickling import Pickler
+from emberline.records.result_iterable import ResultIterable
 from emberline.shuffle.spill import Extent, SpillSpace
 
 

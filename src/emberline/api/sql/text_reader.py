@@ -74,7 +74,7 @@ class DataFrameReader(Partial):
         lines = Lines(self._options.get("linesep", "").encode() or None)
         reader = partial(text.read_whole_text, encoding) if whole else partial(text.read_lines, lines, encoding)
         engine = self._context.engine
-        partitions = _pack([entry for entry in entries if entry.size], engine.default_parallelism, whole)
+        partitions = _file_partitions([entry for entry in entries if entry.size], engine.default_parallelism, whole)
         files = FileDataset(engine.new_dataset_id(), call_site(), reader, partitions, file_settings(engine.settings))
         rdd = wrap(self._context, LazyDataset.of(engine, files))
         return DataFrame(rdd.values() if whole else rdd)
@@ -108,7 +108,7 @@ def _row_of(fields: Sequence[str], line: str) -> Row:
     return _create_row(fields, (line,))
 
 
-def _pack(entries: Sequence[Entry], cores: int, whole: bool) -> Partitions:
+def _file_partitions(entries: Sequence[Entry], cores: int, whole: bool) -> Partitions:
     """Splits, longest first, fill one partition after another."""
     share = sum(entry.size + _OPEN_COST for entry in entries) // cores
     limit = min(_LARGEST_PARTITION, max(_OPEN_COST, share))

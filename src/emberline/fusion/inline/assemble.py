@@ -67,7 +67,7 @@ def _compile(shape: Shape, callees: tuple[Callee | None, ...]) -> _Compiled | No
             ast.copy_location(node, NOWHERE)
         module = ast.parse(f"def outer({', '.join(scope.cells)}): pass")
         assert isinstance(module.body[0], ast.FunctionDef)
-        module.body[0].body = [_Splicer(calls.pieces).visit(tree)]
+        module.body[0].body = [_Splicer(calls.fragments).visit(tree)]
         [code] = inner_codes(inner_codes(compile_quietly(ast.fix_missing_locations(module), filename))[0])
     except (SyntaxError, RecursionError):  # Nested more deeply than Python compiles.
         return None
@@ -99,7 +99,7 @@ class _Inliner(Calls):
         super().__init__(Writer(), len(callees))
         self.scope = Scope(self.writer, len(callees))
         self.bound = self.scope.bound
-        self.pieces: dict[str, ast.expr | list[ast.stmt]] = {}
+        self.fragments: dict[str, ast.expr | list[ast.stmt]] = {}
         self._callees = callees
 
     def expression(self, slot: int, *arguments: Value) -> str:
@@ -145,24 +145,24 @@ class _Inliner(Calls):
         fits = callee and len(callee.parameters) == arguments and bool(callee.template.yields) == generator
         return callee if fits else None
 
-    def _hold(self, piece: ast.expr | list[ast.stmt]) -> str:
-        self.pieces[placeholder := self.writer.fresh("inline")] = piece
+    def _hold(self, fragment: ast.expr | list[ast.stmt]) -> str:
+        self.fragments[placeholder := self.writer.fresh("inline")] = fragment
         return placeholder
 
 
 class _Splicer(ast.NodeTransformer):
     """Replaces placeholders. `with placeholder:` defines one: it is the code that follows a generator's `yield`."""
 
-    def __init__(self, pieces: dict[str, ast.expr | list[ast.stmt]]) -> None:
-        self._pieces = pieces
+    def __init__(self, fragments: dict[str, ast.expr | list[ast.stmt]]) -> None:
+        self._fragments = fragments
 
     def visit_With(self, node: ast.With) -> None:
-        self._pieces[ast.unparse(node.items[0])] = node.body
+        self._fragments[ast.unparse(node.items[0])] = node.body
 
     def visit_Expr(self, node: ast.Expr) -> Any:
-        if isinstance(node.value, ast.Name) and isinstance(code := self._pieces.get(node.value.id), list):
+        if isinstance(node.value, ast.Name) and isinstance(code := self._fragments.get(node.value.id), list):
             return vars(self.generic_visit(ast.Module(code, [])))["body"]
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> Any:
-        return self._pieces.get(node.id, node)
+        return self._fragments.get(node.id, node)

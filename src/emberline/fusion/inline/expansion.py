@@ -61,9 +61,13 @@ class Expressions:
                 return self._fixed.get(name)
             case ast.Subscript(whole, position, ast.Load()):
                 index = _constant_index(position)
-                pack = None if index is None else self._known(whole)
-                if index is not None and isinstance(pack, VirtualTuple) and -len(pack.parts) <= index < len(pack.parts):
-                    return pack.parts[index]
+                known = None if index is None else self._known(whole)
+                if (
+                    index is not None
+                    and isinstance(known, VirtualTuple)
+                    and -len(known.parts) <= index < len(known.parts)
+                ):
+                    return known.parts[index]
         return None
 
     def _at_hand(self, node: ast.expr) -> Value | None:

@@ -28,8 +28,8 @@ def holes(node: Display) -> list[ast.expr]:
             return items
         case ast.Dict(keys, items) if all(isinstance(key, ast.Constant) for key in keys):
             return items
-        case ast.JoinedStr(pieces):
-            fields = [piece for piece in pieces if isinstance(piece, ast.FormattedValue)]
+        case ast.JoinedStr(parts):
+            fields = [part for part in parts if isinstance(part, ast.FormattedValue)]
             specs = [field.format_spec for field in fields if isinstance(field.format_spec, ast.JoinedStr)]
             if not any(map(holes, specs)):
                 return [field.value for field in fields]

@@ -39,7 +39,7 @@ class _Steps:
         self.values = list(accumulate(changes[time] for time in self.times))
 
     def between(self, start: float, end: float) -> Iterator[tuple[float, float, int]]:
-        """The start, end and value of each stretch."""
+        """The start, end and value of each interval."""
         index = bisect_right(self.times, start)
         value = self.values[index - 1] if index else 0
         while index < len(self.times) and self.times[index] < end:
@@ -65,7 +65,7 @@ class Slots:
         return most or max(1, len({task.executor_id for task in stage.tasks}))
 
     def idle_while_pending(self, stage: Stage) -> Iterator[tuple[float, float, int]]:
-        """Each stretch in which tasks of the stage had yet to start, and how many of them free slots could have run."""
+        """Each interval in which tasks of the stage had yet to start, and how many could have had a free slot."""
         launches = sorted(task.launched for task in stage.tasks if not task.attempt and not task.speculative)
         if not launches:
             return

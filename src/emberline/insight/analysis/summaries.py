@@ -38,6 +38,24 @@ def executor_shares(tasks: Iterable[Task]) -> dict[str, ExecutorShare]:
     return {executor_id: shares[executor_id] for executor_id in sorted(shares, key=executor_order)}
 
 
+class ExecutionTotal(values.Execution):
+    """The tasks that executed one run of ops in the same way, with their figures summed."""
+
+    tasks: int = 0
+
+
+def execution_totals(tasks: Iterable[Task]) -> list[ExecutionTotal]:
+    totals: dict[tuple[str, ...], ExecutionTotal] = {}
+    for task in tasks:
+        for each in task.metrics.executions:
+            key = each.engine, each.ops, each.reason, each.blocker
+            total = totals.get(key) or totals.setdefault(key, ExecutionTotal(*key[:3], blocker=each.blocker))
+            total.tasks += 1
+            total.compile_s += each.compile_s
+            total.handed_back += each.handed_back
+    return list(totals.values())
+
+
 def executor_order(executor_id: str) -> tuple[bool, int, str]:
     """A sort key that puts the driver first, and 2 before 10."""
     return executor_id != "driver", len(executor_id), executor_id

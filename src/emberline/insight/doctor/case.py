@@ -1,7 +1,7 @@
 """What several rules need to know about the application in front of the doctor, worked out once.
 
 Every rule prices a problem the same way: how much sooner its stages would end if the tasks, less the time that the
-problem cost them, were dealt out again to the same slots. A problem is worth a finding when that is a fair share of
+problem cost them, were scheduled again on the same slots. A problem is worth a finding when that is a fair share of
 the application's own running time, so the rules serve a two-second test as they do a two-hour job.
 """
 

@@ -26,7 +26,7 @@ MAX_LINE_BYTES = 64 * 1024**2
 MAX_JUNK_LINES = 10_000  # blank or unreadable lines, beyond two for each event
 
 _HEADER_EVENTS = 200  # an application's start comes within the first few
-_TAIL_PIECES = 32  # and its end within the last few
+_TAIL_CHUNKS = 32  # and its end within the last few
 
 
 def load(path: str | os.PathLike[str]) -> Application:
@@ -66,7 +66,7 @@ class _Replay:
 
     def outline(self) -> Application:
         self._feed(header_only=True)
-        for line in b"".join(deque(self._pieces(self._source.parts[-1]), _TAIL_PIECES)).split(b"\n"):
+        for line in b"".join(deque(self._chunks(self._source.parts[-1]), _TAIL_CHUNKS)).split(b"\n"):
             if b"SparkListenerApplicationEnd" in line:
                 with suppress(BadLineError):
                     self._store.feed(line)
@@ -87,8 +87,8 @@ class _Replay:
         """Each line, and whether a line end closed it."""
         pending = bytearray()
         overlong = False  # inside an event that is too long to hold, and of no use anyway
-        for piece in self._pieces(part):
-            *whole, rest = piece.split(b"\n")
+        for chunk in self._chunks(part):
+            *whole, rest = chunk.split(b"\n")
             if whole:
                 whole[0] = bytes(pending) + (b"" if overlong else whole[0])
                 pending, overlong = bytearray(), False
@@ -103,26 +103,26 @@ class _Replay:
         if pending:
             yield bytes(pending), False
 
-    def _pieces(self, part: Part) -> Iterator[bytes]:
+    def _chunks(self, part: Part) -> Iterator[bytes]:
         try:
             with part.open() as file:
-                for piece in decompress(file):
+                for chunk in decompress(file):
                     if not self._decompressed_bytes:
-                        self._check_start(piece)
-                    self._decompressed_bytes += len(piece)
+                        self._check_start(chunk)
+                    self._decompressed_bytes += len(chunk)
                     if self._decompressed_bytes > self._limit:
                         raise LogError(
                             f"{self._source.shown} unpacks to more than {self._limit >> 20:,} MiB, the limit for "
                             f"a log of its size. If you trust it, set {LIMIT_VARIABLE} to a size such as 50g."
                         )
-                    yield piece
+                    yield chunk
         except EOFError:
             self._stop_reason = f"{part.name} is cut short inside a compressed block"
         except DamagedDataError as error:
             self._stop_reason = f"{part.name} cannot be read to its end ({str(error).rstrip('.')})"
 
-    def _check_start(self, piece: bytes) -> None:
-        start = piece[:4096].lstrip()
+    def _check_start(self, chunk: bytes) -> None:
+        start = chunk[:4096].lstrip()
         if start[257:262] == b"ustar":
             raise self._not_a_log("it is a tar archive", "Unpack it first.")
         if start.startswith((b"[", b"{\n", b"{\r")):

@@ -159,28 +159,28 @@ def may_be_log(name: str) -> bool:
 
 
 def decompress(file: IO[bytes]) -> Iterator[bytes]:
-    """A file's text as pieces of UTF-8. After the last good piece, EOFError or DamagedDataError says why it stops."""
-    pieces: Iterator[bytes] = iter(lambda: file.read(_READ_BYTES), b"")
+    """A file's text as chunks of UTF-8. After the last good chunk, EOFError or DamagedDataError says why it stops."""
+    chunks: Iterator[bytes] = iter(lambda: file.read(_READ_BYTES), b"")
     try:
         for _ in range(_MAX_LAYERS + 1):
-            stream = as_file(pieces, _READ_BYTES)
+            stream = as_file(chunks, _READ_BYTES)
             head = stream.peek(8)[:8]
             if head.startswith(_GZIP_MAGIC):
-                pieces = _pieces_of(gzip.GzipFile(fileobj=stream))
+                chunks = _chunks_of(gzip.GzipFile(fileobj=stream))
             elif codec := codecs.sniff(head):
-                pieces = codecs.decode(stream, codec)
+                chunks = codecs.decode(stream, codec)
             elif head.startswith(_UTF16_MARKS):  # PowerShell's `>` writes this
-                yield from (text.encode() for text in text_codecs.iterdecode(_pieces_of(stream), "utf-16", "replace"))
+                yield from (text.encode() for text in text_codecs.iterdecode(_chunks_of(stream), "utf-16", "replace"))
                 return
             else:
                 if head.startswith(text_codecs.BOM_UTF8):
                     stream.read(len(text_codecs.BOM_UTF8))
-                yield from _pieces_of(stream)
+                yield from _chunks_of(stream)
                 return
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise DamagedDataError(f"The archive is damaged: {error}.") from error
     raise DamagedDataError(f"It is compressed more than {_MAX_LAYERS} times over.")
 
 
-def _pieces_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
+def _chunks_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
     return iter(lambda: stream.read1(_READ_BYTES), b"")

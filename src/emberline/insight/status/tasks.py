@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from functools import lru_cache
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from emberline.events import schema, values
 from emberline.events.redaction import redact_urls
@@ -121,6 +122,7 @@ def metrics(found: schema.TaskMetrics | None, extra: schema.Extra) -> Metrics:
         shuffle_write_records=write.shuffle_records_written,
         shuffle_write_s=write.shuffle_write_time / 1e9 or 0.0,
         block_reads=_block_reads(extra.block_reads) if extra.block_reads else NO_METRICS.block_reads,
+        executions=_shared_executions(*map(astuple, extra.executions or ())),
     )
 
 
@@ -128,7 +130,12 @@ def _block_reads(reads: list[values.BlockRead]) -> list[values.BlockRead]:
     return [replace(read, block=sys.intern(read.block)) for read in reads].copy()  # a copy has no spare room
 
 
-_SUMMED = tuple(name for name in Metrics.__struct_fields__ if name != "block_reads")
+@lru_cache(maxsize=4096)
+def _shared_executions(*executions: tuple[Any, ...]) -> list[values.Execution]:
+    return [values.Execution(*fields) for fields in executions]
+
+
+_SUMMED = tuple(name for name in Metrics.__struct_fields__ if name not in ("block_reads", "executions"))
 
 
 def add_metrics(task: Metrics, *totals: Metrics) -> None:

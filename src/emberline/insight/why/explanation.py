@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from emberline.events.values import Execution
 from emberline.insight.analysis.cache_reads import CacheRead
-from emberline.insight.wording import duration, one_line, size
+from emberline.insight.wording import counted, duration, one_line, size
 
 RECOMPUTED_BECAUSE = {
     "evicted": "it had been evicted",
     "never-fitted": "it had never fitted in memory",
     "lost": "its copy had been lost",
     "missing": "it was not in the cache",
+}
+_ENGINES = {
+    "calls": "in a Python loop that calls each function",
+    "inlined": "in a Python loop with its functions inlined",
+    "numpy": "on whole columns, with NumPy",
+    "native": "as native code",
 }
 
 
@@ -24,6 +31,20 @@ class Explanation(Struct):
     @classmethod
     def of(cls, title: str, lines: Iterable[str]) -> Explanation:
         return cls(one_line(title), [one_line(line) for line in lines if line])
+
+
+def describe_execution(who: str, execution: Execution) -> Iterator[str]:
+    """`who` is "It" or "3 tasks"."""
+    how = _ENGINES.get(execution.engine, f"with the {execution.engine} engine")
+    compiling = f" Compiling took {duration(execution.compile_s)}." if execution.compile_s else ""
+    back = (
+        f" The engine handed {counted(execution.handed_back, 'record')} back to Python."
+        if execution.handed_back
+        else ""
+    )
+    yield f"{who} ran {execution.ops} {how}, because {execution.reason}.{compiling}{back}"
+    if execution.blocker:
+        yield f"In the way of a quicker engine: {execution.blocker}"
 
 
 def describe_read(read: CacheRead, *, measured: bool) -> str:

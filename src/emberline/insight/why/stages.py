@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from emberline.insight.analysis.cache_reads import cache_reads
 from emberline.insight.analysis.slots import Slots
+from emberline.insight.analysis.summaries import execution_totals
 from emberline.insight.records import Application, Stage
-from emberline.insight.why.explanation import RECOMPUTED_BECAUSE, Explanation
+from emberline.insight.why.explanation import RECOMPUTED_BECAUSE, Explanation, describe_execution
 from emberline.insight.wording import counted, duration, levels, listed, named, no_such
 
 _REASONS = {
@@ -70,6 +71,8 @@ def _attempt(app: Application, stage: Stage, *, is_only: bool) -> Iterator[str]:
             f"The misses cost {duration(sum(read.seconds for read in misses))} of task time, "
             f"and task {worst.task.id} paid the most."
         )
+    for total in execution_totals(stage.tasks):
+        yield from describe_execution(counted(total.tasks, "task"), total)
     if stage.failure:
         yield f"{who} failed: " + stage.failure.partition("\n")[0]
 

@@ -1,4 +1,4 @@
-"""Why one task ran where and when it did."""
+"""Why one task ran where, when and how it did."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from emberline.insight.analysis.cache_reads import CacheRead, cache_reads
 from emberline.insight.analysis.failures import failure_summary
 from emberline.insight.analysis.slots import released, wait_settings
 from emberline.insight.records import Application, Task
-from emberline.insight.why.explanation import Explanation, describe_read
+from emberline.insight.why.explanation import Explanation, describe_execution, describe_read
 from emberline.insight.wording import counted, duration, listed, named, no_such, size
 
 _ORIGINS = {
@@ -141,6 +141,8 @@ def _costs(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[str
             f"It read {size(metrics.shuffle_read_bytes)} of shuffle data, {size(metrics.shuffle_remote_bytes)} of it "
             f"remotely, and waited {duration(metrics.shuffle_fetch_wait_s)} for it."
         )
+    for execution in metrics.executions:
+        yield from describe_execution("It", execution)
     if task.getting_result is not None:
         yield (
             f"Its result ({size(metrics.result_bytes)}) was too large to send inline, "

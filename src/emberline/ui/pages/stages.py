@@ -12,7 +12,14 @@ from starlette.requests import Request
 
 from emberline.config.parsers import choice, integer
 from emberline.events.values import Locality
-from emberline.insight.analysis.summaries import ExecutorShare, executor_order, executor_shares, quantiles
+from emberline.insight.analysis.summaries import (
+    ExecutionTotal,
+    ExecutorShare,
+    execution_totals,
+    executor_order,
+    executor_shares,
+    quantiles,
+)
 from emberline.insight.records import NO_METRICS, Metrics, Stage, Task
 from emberline.insight.why import explain_stage, explain_task
 from emberline.ui.catalog import Run
@@ -75,6 +82,7 @@ class Figures(NamedTuple):
     spreads: list[tuple[Measure, list[float]]]  # the least, the quartiles and the most, over successful tasks
     time_parts: list[tuple[str, str, float]]
     shares: dict[str, ExecutorShare]
+    executions: list[ExecutionTotal]
 
 
 def stage_list(request: Request, run: Run) -> Context:
@@ -144,6 +152,7 @@ def _figures(stage: Stage) -> Figures:
         [(measure, values) for measure, values in spreads if values[-1] > 0],
         _time_parts(stage.tasks, stage.totals),
         executor_shares(stage.tasks),
+        execution_totals(stage.tasks),
     )
 
 

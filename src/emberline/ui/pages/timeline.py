@@ -149,7 +149,7 @@ class Timeline:
 
 
 class Window(NamedTuple):
-    """The stretch to show, in seconds from the timeline's start."""
+    """The interval to show, in seconds from the timeline's start."""
 
     from_s: float = 0.0
     to_s: float = math.inf

@@ -94,7 +94,7 @@ def _skew_finding(case: Case, found: list[tuple[Stage, list[Task]]], lost_s: flo
     if data_bytes(worst) <= _SKEWED_BYTES * usual_bytes:
         data = "The log shows no more data for it, so its records cost more each, or came from the driver."
         fix = (
-            "Deal the costly records out evenly: call repartition() before the slow step, "
+            "Spread the costly records evenly: call repartition() before the slow step, "
             "with several partitions per core."
         )
     else:
