@@ -99,7 +99,7 @@ class Program:
 
     def _sink(self, kind):
         rng = self.rng
-        sinks = ["Count()", "Append([])", "'stream'", *["'chunks'"] * 3]
+        sinks = ["Count()", "Append([])", "'stream'", *["'batches'"] * 3]
         sinks += [f"Fold({self._merger(kind)}, {self._sample(kind)}, {rng.random() < 0.5})"]
         if (kind != INT and len(kind) == 2) or rng.random() < 0.1:
             value, combined = INT if kind == INT else kind[1], self._kind()
