@@ -1,6 +1,6 @@
 """Settings of how datasets are partitioned and computed."""
 
-from emberline.config.parsers import boolean, integer, size
+from emberline.config.parsers import boolean, choice, integer, size
 from emberline.config.setting import Setting
 
 DEFAULT_PARALLELISM: Setting[int | None] = Setting(
@@ -10,8 +10,14 @@ INLINE = Setting(
     "spark.emberline.inline",
     boolean,
     True,
-    "Copy the bodies of simple functions into a stage's loop, or run them on whole columns. "
+    "Copy the bodies of simple functions into a stage's loop, or compile them. "
     "Always off under a debugger, profiler or coverage.",
+)
+COMPILE = Setting(
+    "spark.emberline.compile",
+    choice("auto", "always", "never"),
+    "auto",
+    "Compile functions to machine code: `auto` (where the work left is worth it), `always` or `never`.",
 )
 CHECKPOINT_DIR: Setting[str | None] = Setting("spark.checkpoint.dir", str, None, "Folder for reliable checkpoints.")
 CLEANER = Setting(

@@ -77,6 +77,7 @@ class Execution(Struct, omit_defaults=True):
     compile_s: float = 0.0
     handed_back: int = 0  # records that the engine left to the Python loop
     blocker: str = ""  # the user's line that ruled out a quicker engine
+    compiled: int = 0  # records that a kernel did
 
 
 class TaskMetrics(Struct):

@@ -14,6 +14,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Protocol
 
+from emberline.compiler.context import cancel
+
 KILL_SIGNAL = signal.SIGUSR2
 _RETRY_S = 0.005
 _SAFE = ("emberline.lineage", "emberline.fusion", "emberline.formats")
@@ -46,8 +48,10 @@ def interrupt(task: Killable, running: Callable[[], Killable | None]) -> None:
     def insist() -> None:
         main = threading.main_thread().ident
         while main is not None and running() is task and not task.interrupted:
+            cancel[0] = 1  # A kernel returns to Python, where the signal can land.
             signal.pthread_kill(main, KILL_SIGNAL)
             time.sleep(_RETRY_S)
+        cancel[0] = 0
 
     threading.Thread(target=insist, name="emberline-kill", daemon=True).start()
 

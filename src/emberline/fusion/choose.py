@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from emberline.config.execution import COMPILE
 from emberline.config.setting import Settings
 from emberline.events.values import Execution
 from emberline.fusion.engines import Columns, Reduce, Transform
@@ -15,6 +16,8 @@ from emberline.fusion.plan import Source, StagePlan
 
 _SMALL_RECORDS = 1024
 _SMALL_BYTES = 8 << 10
+_KERNEL_S = 0.1  # about what it takes to compile one
+_LOADING_S = 0.2  # and to import the compiler
 _WORTH_NUMPY_RECORDS = 1 << 19  # about as long in the loop as the import takes
 _WORTH_NUMPY_BYTES = 2 << 20
 
@@ -30,7 +33,7 @@ class Options(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """`engine` is "calls", "inlined" or "numpy". Unless it is "calls", the Python loop inlines what it can."""
+    """`engine` is "calls", "inlined" or "native". Unless it is "calls", the Python loop inlines what it can."""
 
     engine: str
     reason: str
@@ -52,7 +55,8 @@ _SMALL = Choice("calls", "the partition is small")
 def choose(plan: StagePlan, options: Options) -> Choice:
     """`plan` is one of a stage's `runs`. Nothing heavy is imported or compiled until the choice is used."""
     source = plan.source
-    if _is_small(source):
+    mode = options.settings[COMPILE] if options.settings else "never"
+    if _is_small(source) and mode != "always":
         return _SMALL
     columns = None
     if _numpy_pays(source):
@@ -63,23 +67,25 @@ def choose(plan: StagePlan, options: Options) -> Choice:
         return Choice("calls", "spark.emberline.inline is false", columns=columns)
     if _is_traced():
         return Choice("calls", "a debugger, profiler or coverage tool expects to see each call", columns=columns)
+    if mode == "never":
+        return Choice("inlined", "spark.emberline.compile is never", columns=columns)
     if not source.batched:
         return Choice("inlined", "the records come one by one from an iterator", columns=columns)
-    if not plan.sink.takes_all:
-        return Choice("inlined", "the records are pulled one by one", columns=columns)
-    if columns is None:
-        return Choice("inlined", "NumPy is missing, or the stage is not known to be worth importing it")
-    from emberline.fusion.vector.arithmetic import reduce_for, transform_for
-    from emberline.fusion.vector.screening import Refused
+    from emberline.fusion.native.effects import is_harmless
+    from emberline.fusion.native.reduce import reduce
+    from emberline.fusion.native.transform import transform
 
-    reduce = reduce_for(plan.sink, options.source_text)
-    if not plan.ops:
-        return Choice("inlined", "there are no ops before the sink", reduce=reduce, columns=columns)
-    try:
-        transform = transform_for(plan, options.source_text)
-    except Refused as refusal:
-        return Choice("inlined", "the ops are not arithmetic alone", str(refusal), columns=columns)
-    return Choice("numpy", "the ops are arithmetic alone, and the stage is large", "", transform, reduce, columns)
+    arguments = plan, options.source_text, (lambda _: True) if mode == "always" else _is_worth_compiling
+    ops = partial(transform, *arguments) if plan.ops else None
+    folds = plan.sink.reduction in ("fold", "combine") and is_harmless(plan.sink)
+    if not ops and not folds:
+        return Choice("inlined", "there is no function to compile", columns=columns)
+    reason = "its functions are compiled once the work left is worth it"
+    return Choice("native", reason, "", ops, partial(reduce, *arguments) if folds else None, columns)
+
+
+def _is_worth_compiling(python_seconds: float) -> bool:
+    return python_seconds > _KERNEL_S + (0 if "llvmlite" in sys.modules else _LOADING_S)
 
 
 def _is_small(source: Source) -> bool:

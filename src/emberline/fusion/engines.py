@@ -6,10 +6,11 @@ Each must give exactly what the Python loop, or the operators' tables, would giv
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from emberline.events.values import Execution
-from emberline.fusion.sinks import State
+from emberline.fusion.sinks import Combine, Fold
+from emberline.fusion.steps import Step
 from emberline.records.batch import Batch, Strings
 
 Positions = Sequence[int]
@@ -28,30 +29,47 @@ class Input(Iterator[Batch]):
 
     def give_back(self, batch: Batch) -> None:
         """Makes this the next batch."""
-        self._given_back.append(batch)
+        if batch:
+            self._given_back.append(batch)
+
+    def peek(self) -> Batch | None:
+        if (batch := next(self, None)) is not None:
+            self.give_back(batch)
+        return batch
+
+    def take(self, most: int) -> Batch | None:
+        """The start of the next batch."""
+        if (batch := next(self, None)) is None:
+            return None
+        start, rest = batch.split_at(most)
+        self.give_back(rest)
+        return start
+
+
+class Part(NamedTuple):
+    """Records that have come out of an engine, and the steps that the Python loop is still to apply to them."""
+
+    steps: tuple[Step, ...]
+    records: Batch
+    is_short: bool = False
+    """Whether there are too few such records for inlining to pay."""
 
 
 class Transform(Protocol):
-    def __call__(
-        self, batches: Input, python: Callable[[Batch], Iterator[Batch]], execution: Execution
-    ) -> Iterator[Batch]:
-        """The outputs of a run's ops, in order. The ops must have no effects.
-
-        `python(records)` gives the Python loop's outputs for any slice of a batch, or those up to its error and then
-        that error. To give up for good, give back what is left of the current batch, and return.
-        """
+    def __call__(self, batches: Input, execution: Execution) -> Iterator[Part]:
+        """Applies a run's ops, in order. To give up for good, give back what is left of the current batch, and return."""
 
 
 class Reduce(Protocol):
     def __call__(
-        self, batches: Iterator[Batch], state: State | None, pause: Callable[[], None] | None, execution: Execution
-    ) -> Iterator[Batch]:
-        """Takes in the batches for a sink that has a `reduction`, and yields what it leaves to Python.
-
-        Python has folded each such batch into `state` before this is resumed. So `state` must hold all that went before
-        (a value, or entries in first-seen order) at each `yield`, at each call of `pause`, which may spill and empty
-        it, and at the end. A sum, an extreme or a top has no `state`: yield fewer records that give the same result.
-        """
+        self,
+        batches: Input,
+        state: Fold | Combine,
+        pause: Callable[[], None] | None,
+        python: Callable[[Iterable[Batch]], None],
+        execution: Execution,
+    ) -> None:
+        """Folds all the batches into `state`, itself or by calling `python`. `pause` may spill and empty the state."""
 
 
 class Columns(Protocol):

@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal, cast, cast
 
 from msgspec import Struct, structs
 
@@ -121,6 +121,11 @@ class StagePlan(Struct, frozen=True):
     source: Source
     ops: tuple[Op, ...]
     sink: Sink
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The ops of one of its `runs`."""
+        return cast("tuple[Step, ...]", self.ops)
 
     def runs(self) -> Iterator[StagePlan]:
         """The plan cut at each op that takes a whole partition. `choose` is asked about each of these parts."""

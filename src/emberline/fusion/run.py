@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice, repeat, starmap
+from itertools import chain, groupby, repeat, starmap
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from emberline.fusion.plan import COLLECT, ITERATE, Batches, Reduction, Sink, So
 from emberline.fusion.segment import Segment, kind_of
 from emberline.fusion.sinks import Combine, Count, Fold, State, functions_of
 from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Function, Map, MapPartition, MapValues, Step
-from emberline.records.batch import Batch, Objects
+from emberline.records.batch import Batch
 from emberline.records.tuples import Layout, put_together
 
 # Python compiles at most 20 nested blocks and 100 levels of indentation, and inlined code needs some of both.
@@ -49,30 +49,35 @@ class Run:
 
     def stream(self) -> Iterable[Any]:
         """The records, one by one. They are made ahead only where no program can tell."""
-        if self.choice.transform is None and self.choice.reduce is None:
+        if self.choice.transform is None:
             return self.loop().stream(self._records) if self._steps else self._records
-        parts = self._parts(None, None)
-        return chain.from_iterable(records if done else self.loop().stream(records) for done, records in parts)
+        return chain.from_iterable(loop.stream(records) if loop else records for loop, records in self._parts())
 
     def batches(self) -> Iterator[Batch]:
         """The records in non-empty, bounded batches. Those that no step touches pass as they are."""
-        for done, records in self._parts(None, None):
-            if (done or not self._steps) and isinstance(records, Batches):
+        for loop, records in self._parts():
+            if not loop and isinstance(records, Batches):
                 yield from filter(None, records.batches)
             else:
-                yield from self.loop().batches(records)
+                yield from loop.batches(records)
 
     def drain(self, state: State, pause: Callable[[], None] | None = None) -> None:
         """Folds every record into `state`. `pause` is called now and then between records, and may empty the state."""
-        source = self._records
+        source, reduce, execution = self._records, self.choice.reduce, self._execution
         if not self.plan.ops and type(state) is Count and isinstance(source, Batches) and source.count:
             state.total += source.count()
             return
-        for done, records in self._parts(state, pause):
-            self.loop(done).drain(records, state, pause)
+        for loop, records in self._parts():
+            python = partial(_drain, loop, self.plan.source, state, pause)
+            if isinstance(state, Combine):
+                state.settle()
+            if reduce and execution and not loop and isinstance(records, Batches) and isinstance(state, Fold | Combine):
+                reduce(Input(records.batches), state, pause, python, execution)
+            else:
+                loop.drain(records, state, pause)
 
-    def loop(self, ops_are_done: bool = False) -> Segment:
-        return Segment(() if ops_are_done else self._steps, self._inlines, self._options.source_text)
+    def loop(self) -> Segment:
+        return Segment(self._steps, self._inlines, self._options.source_text)
 
     def report(self, choice: Choice, *, sink_only: bool = False) -> Execution:
         """Tells the task's metrics. A run that is like an earlier one of the task adds to that one's figures."""
@@ -88,19 +93,21 @@ class Run:
             reported.append(execution)
         return execution
 
-    def _parts(self, state: State | None, pause: Callable[[], None] | None) -> Iterator[tuple[bool, Iterable[Any]]]:
-        """What the chosen engine makes of the input, then what it leaves; each with whether the ops are done."""
-        engine, _, _, transform, reduce, _ = self.choice
-        records, execution = self._records, self._execution
-        if execution is None or not (transform or reduce) or not isinstance(records, Batches):
-            yield False, records
+    def _parts(self) -> Iterator[tuple[Segment, Iterable[Any]]]:
+        """What the chosen engine makes of the input, then what it leaves; each with the steps that remain."""
+        records, transform = self._records, self.choice.transform
+        if transform is None or self._execution is None or not isinstance(records, Batches):
+            yield self.loop(), records
             return
-        left = Input(records.batches)
-        made = transform(left, partial(_hand_back, self.loop(), execution), execution) if transform else left
-        yield True, Batches(reduce(made, state, pause, execution) if reduce else made, records.source)
-        for first in left:
-            self.report(Choice("inlined", f"the {engine} engine gave up on these records"))
-            yield False, Batches(chain([first], left), records.source)
+        left, loops = Input(records.batches), dict[tuple[int, bool], Segment]()
+        for key, parts in groupby(transform(left, self._execution), lambda part: (len(part.steps), part.is_short)):
+            first = next(parts)
+            if key not in loops:
+                inlines = (lambda _: False) if first.is_short else self._inlines
+                loops[key] = Segment(first.steps, inlines, self._options.source_text)
+            yield loops[key], Batches((part.records for part in chain([first], parts)), records.source)  # noqa: B031
+        if left.peek() is not None:
+            yield self.loop(), Batches(left, records.source)
 
     def _inlines(self, streamed: int) -> bool:
         source = self.plan.source
@@ -185,6 +192,8 @@ def drain(
     steps: Sequence[Step], source: Iterable[Any], sink: State, options: Options, pause: Callable[[], None] | None = None
 ) -> None:
     last_run(steps, source, Into(sink), options).drain(sink, pause)
+    if isinstance(sink, Combine):
+        sink.settle()
 
 
 def loop_source(steps: Sequence[Step], sink: State | None, options: Options, layout: Layout = ()) -> str:
@@ -196,21 +205,8 @@ def loop_source(steps: Sequence[Step], sink: State | None, options: Options, lay
     return loop.loop_for(put_together(layout, repeat(())), kind_of(sink), sink).source()
 
 
-def _hand_back(loop: Segment, execution: Execution, batch: Batch) -> Iterator[Batch]:
-    execution.handed_back += len(batch)
-    given = 0
-    try:
-        for made in loop.batches(batch):
-            given += len(made)
-            yield made
-    except Exception as error:
-        failure = error
-    else:
-        return
-    # The sink must see all that came before the error. The ops have no effects, so they can be run up to it again.
-    for record in islice(loop.stream(batch), given, None):
-        yield Objects([record])
-    raise failure
+def _drain(loop: Segment, source: Source, state: State, pause: Callable[[], None] | None, batches: Iterable[Batch]) -> None:
+    loop.drain(Batches(batches, source), state, pause)
 
 
 def _with_key(key: Any, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:

@@ -34,6 +34,10 @@ class Segment:
         self._source_text = source_text
         self._loops: dict[tuple[SinkKind, Layout, bool, bool], Loop] = {}
 
+    def __bool__(self) -> bool:
+        """Whether it has steps."""
+        return bool(self._steps)
+
     def stream(self, records: Iterable[Any]) -> Iterator[Any]:
         """Each record is made when it is asked for. Like `map` and `filter`, this goes on after one has raised."""
         return chain.from_iterable(self._calls(records.batches if isinstance(records, Batches) else (records,)))

@@ -59,7 +59,7 @@ class _Level:
                 table.entries[key] = overflow.pop(key)
         yield self._tables, part_of(self._keys(), self._tracker.batch_share(), MOST_RECORDS)
         for table in self._tables:
-            table.entries.clear()
+            table.clear()
         self._tracker.release()
 
     def _gather_parts(self) -> Iterator[tuple[Sequence[Table], int]]:
@@ -81,11 +81,11 @@ class _Level:
     def _spill(self) -> None:
         self._parts = self._parts or [[[] for _ in range(_PARTS)] for _ in self._tables]
         for side, table in enumerate(self._tables):
-            if table.entries:
+            if table:
                 if isinstance(table, GroupTable):
                     self._move_heavy_groups(side, {} if table.bare else table.entries)
                 self._partition_to_disk(table, self._parts[side])
-                table.entries.clear()
+                table.clear()
         self._tracker.emptied(spilled=True)
 
     def _partition_to_disk(self, table: Table, parts: list[list[Extent]]) -> None:
@@ -106,7 +106,7 @@ class _Level:
             self._overflows[side].setdefault(key, SpilledGroup(self._spills)).take(groups[key], length)
 
     def _keys(self) -> int:
-        return sum([len(table.entries) for table in self._tables])
+        return sum([len(table) for table in self._tables])
 
     def _values_per_batch(self) -> int:
         values = sum(table.value_count() for table in self._tables if isinstance(table, GroupTable))

@@ -110,7 +110,7 @@ class WriteCombined(ShuffleWrite, frozen=True):
         with _Output(self.destination, flow) as output:
 
             def pause() -> None:
-                if tracker.is_full(len(table.entries)):
+                if tracker.is_full(len(table)):
                     output.add_table(table, tracker, spilled=True)
 
             table.fill(flow, pause)
@@ -148,21 +148,21 @@ def _gather_where_it_pays(
     tracker = flow.task.spills.tracker(_GROUPING_BYTES)
     trial, seen, bypass = _FIRST_TRIAL, 0, 0
     for batch in flow.batches():
-        if bypass > 0 or (not table.entries and _is_quicker_ungrouped(table, batch, flow.columns)):
+        if bypass > 0 or (not table and _is_quicker_ungrouped(table, batch, flow.columns)):
             pass_on(batch)
             bypass -= len(batch)
             continue
         table.add(batch)
         seen += len(batch)
-        full = tracker.is_full(len(table.entries))
-        if (full or seen >= trial) and len(table.entries) > most_keys_per_record * seen:
+        full = tracker.is_full(len(table))
+        if (full or seen >= trial) and len(table) > most_keys_per_record * seen:
             bypass = 4 * _TRIAL_GROWTH * trial
             trial *= _TRIAL_GROWTH
         # Once groups are long, holding more of them saves nothing, and fresh memory is slow to touch.
-        if full or bypass > 0 or seen >= max(_BUFFER_RECORDS, _LONG_GROUP * len(table.entries)):
+        if full or bypass > 0 or seen >= max(_BUFFER_RECORDS, _LONG_GROUP * len(table)):
             output.add_table(table, tracker, ungroup=bypass > 0)
             seen = 0
-    output.add_table(table, tracker, ungroup=len(table.entries) > most_keys_per_record * seen)
+    output.add_table(table, tracker, ungroup=len(table) > most_keys_per_record * seen)
 
 
 def _is_quicker_ungrouped(table: Table, batch: Batch, columns: Columns | None) -> bool:
@@ -222,7 +222,7 @@ class _Output:
             else:
                 self.add_pairs(_ungrouped(batch) if ungroup and is_grouped(batch) else batch, exact=True)
             self._buckets.flush()
-        table.entries.clear()
+        table.clear()
         tracker.emptied(spilled=spilled)
 
     def commit(self) -> Batches:

@@ -128,6 +128,7 @@ class ReduceByKeyLocally(Reduce, frozen=True):
 
     def apply(self, flow: Flow) -> Batches:
         flow.drain(state := sinks.Combine(None, self.function, {}))
+        state.settle()
         return just(state.table)
 
 

@@ -20,6 +20,12 @@ class Table:
     def __init__(self) -> None:
         self.entries: dict[Any, Any] = {}
 
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def clear(self) -> None:
+        self.entries.clear()
+
     def add(self, batch: Batch) -> None:
         raise NotImplementedError
 
@@ -35,7 +41,7 @@ class Table:
 
     def batches(self, share: float, most: int) -> Iterator[Batch]:
         """Each batch is about `share` of the table, and has at most `most` keys."""
-        return self.records(part_of(len(self.entries), share, most))
+        return self.records(part_of(len(self), share, most))
 
     def keys_of(self, batch: Batch) -> Batch:
         return columns_of(batch)[0]
@@ -174,6 +180,15 @@ class CombineTable(Table):
 
     def fill(self, flow: Flow, pause: Callable[[], None]) -> None:
         flow.drain(self._sink, pause)
+
+    def __len__(self) -> int:
+        return len(self._sink.native or self.entries)
+
+    def clear(self) -> None:
+        (self._sink.native or self.entries).clear()
+
+    def records(self, length: int) -> Iterator[Batch]:
+        return self._sink.native.batches(length) if self._sink.native else super().records(length)
 
     def successor(self) -> CombineTable:
         return CombineTable(None, self._merge_combiners, self._merge_combiners)

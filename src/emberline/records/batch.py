@@ -44,6 +44,11 @@ class Batch(_Sequence):
         """`0 <= start <= stop <= len(self)`."""
         raise NotImplementedError
 
+    def split_at(self, count: int) -> tuple[Batch, Batch]:
+        """Up to so many records, and the others."""
+        length = len(self)
+        return (self, Nulls(0)) if length <= count else (self.slice(0, count), self.slice(count, length))
+
     def take(self, positions: Sequence[int]) -> Batch:
         """The records at these positions."""
         return Objects(_pick(list(self), positions))

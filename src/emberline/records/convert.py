@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, repeat
 from operator import attrgetter, is_not
@@ -22,7 +23,9 @@ from emberline.records.batch import (
     Structs,
     build_structs,
 )
-from emberline.records.types import ListType, Never, Nullable, StructType, Type, field_names
+from emberline.records.types import ListType, Never, Nullable, StructType, Type, common_type, field_names, has_layout, type_of
+
+_SAMPLED = 32
 
 
 class Misfit(Exception):
@@ -50,6 +53,19 @@ def typed(records: Sequence[Any], type_: Type) -> Batch:
         return Structs(list(map(typed, _fields(records, type_), type_.fields)), type_.kind, type_.names)
     _require(map(type, records), type_)
     return Nulls(len(records)) if type_ is NoneType or type_ is Never else _scalars(records, type_)
+
+
+def sampled_type(batch: Batch) -> Type:
+    """The type of its records, as far as a sample of any Python objects in it shows."""
+    if has_layout(declared := batch.type):
+        return declared
+    if isinstance(batch, Structs):
+        return StructType(tuple(map(sampled_type, batch.columns)), batch.kind, batch.names)
+    types = list(map(type_of, batch.split_at(_SAMPLED)[0]))
+    if has_layout(common := common_type(types)):
+        return common
+    usual, _ = Counter(types).most_common(1)[0]
+    return common_type([each for each in types if has_layout(common_type([usual, each]))] or [usual])
 
 
 def fits(record: Any, type_: Type) -> bool:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from emberline.records.batch import Batch, Objects
 from emberline.records.types import Type
+
+_ENDING = re.compile(rb"\r\n?|\n")
+_MOST_FOUND_SINGLY = 1024
 
 
 class TextLines(Batch):
@@ -51,6 +56,18 @@ class TextLines(Batch):
 
     def slice(self, start: int, stop: int) -> Batch:
         return self.split().slice(start, stop)
+
+    def split_at(self, count: int) -> tuple[Batch, Batch]:
+        if self.delimiter or self._split is not None or count > _MOST_FOUND_SINGLY:
+            return super().split_at(count)
+        end = max([ending.end() for ending in islice(_ENDING.finditer(self.data), count)], default=len(self.data))
+        return TextLines(self.data[:end]), TextLines(self.data[end:])
+
+    def line_at(self, offset: int) -> tuple[Batch, int]:
+        """The line that starts at this byte, and where the next one starts. There must be no `delimiter`."""
+        ending = _ENDING.search(self.data, offset)
+        end, after = ending.span() if ending else (len(self.data), len(self.data))
+        return Objects([self.data[offset:end].decode()]), after
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TextLines, (self.data, self.delimiter, self.length)

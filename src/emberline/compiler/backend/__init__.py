@@ -1,0 +1,1 @@
+"""From the typed IR to code that can be called: LLVM's text, its compiler and linker, and the cache on disk."""

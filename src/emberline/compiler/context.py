@@ -1,0 +1,25 @@
+"""The words through which Python and a kernel talk. Every function of the IR is given their address."""
+
+from __future__ import annotations
+
+from array import array
+from enum import IntEnum
+
+cancel = array("q", [0])
+"""While this is not 0, a kernel that is in a loop hands its record back, and so lets Python see a signal."""
+
+
+class Context(IntEnum):
+    """The first words. A kernel's arguments and inputs follow."""
+
+    ARENA_TOP = 0
+    """Where the next allocation goes. Each record starts again from `ARENA_START`."""
+    ARENA_END = 1
+    ARENA_START = 2
+    CANCEL = 3
+    POSITION = 4
+    """The record to start at, and afterwards the first one that was not done."""
+    ROWS = 5
+    """How many records the output has."""
+    DONE = 6
+    """How many records the kernel has done in all."""

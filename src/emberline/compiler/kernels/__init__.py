@@ -1,0 +1,1 @@
+"""The kernels: the loops over whole batches, into which users' functions and the primitives are compiled."""
