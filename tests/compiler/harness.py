@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from itertools import count
+from itertools import chain, count
 
 from emberline.config.setting import Settings
 from emberline.fusion.run import batches
@@ -26,23 +26,24 @@ class Program:
         self.steps = self.names.get("steps") or [Map(self.names["f"])]
         self.options = options._replace(settings=ALWAYS)
 
-    def run(self, source):
+    def run(self, source, may_raise=True):
         """The outcome, and the engine's account of it. `source` is a list of records, or a batch."""
         executions = []
         options = self.options._replace(executions=executions)
-        made = outcome(lambda: (record for batch in batches(self.steps, batched([source]), options) for record in batch))
-        return made, executions[0]
+        made = chain.from_iterable(batches(self.steps, batched([source]), options))
+        return outcome(lambda: made) if may_raise else list(map(exactly, made)), executions[0]
 
     def expected(self, source):
         return outcome(lambda: naive_stream(self.steps, source))
 
     def check(self, source):
         """Compares, and gives the account."""
-        (made, execution), expected = self.run(source), self.expected(source)
+        expected = self.expected(source)
+        made, execution = self.run(source, may_raise=not isinstance(expected, list))
         if isinstance(made, list) and isinstance(expected, list):
             differences = [(i, a, b) for i, (a, b) in enumerate(zip(made, expected, strict=False)) if a != b]
             assert not differences, f"{differences[0]}, of {list(source)[differences[0][0] :][:1]}\n{self.text}"
-        assert made == expected, f"{list(source)[:3]}\n{self.text}"
+        assert made == expected, f"{str(made)[-200:]} for {str(expected)[-200:]}, up to {list(source)[-1]}\n{self.text}"
         return execution
 
 
@@ -78,7 +79,7 @@ def outcome(make):
     try:
         return list(map(exactly, make()))
     except Exception as error:
-        return type(error), str(error)
+        return type(error), "" if "StopIteration" in str(error) else str(error)
 
 
 def exactly(value):

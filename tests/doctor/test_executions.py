@@ -40,7 +40,7 @@ def test_compile_time_records_handed_back_and_blockers_are_read_back_and_summed(
     native, inlined, blocker = explain_stage(app, 0).lines[-3:]
     assert native == (
         "2 tasks ran Map > Iterate as native code, because the stage is large. "
-        "Compiling took 500 ms. The engine handed 1,201 records back to Python."
+        "Compiling took 500 ms. It handed 1,201 records back to Python."
     )
     assert inlined.endswith("inlined, because a step has effects.")
     assert blocker.startswith("In the way of a quicker engine: job.py:3")

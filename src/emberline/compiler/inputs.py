@@ -54,7 +54,9 @@ class Inputs:
             batch = typed([as_record(value)], place.sent_as)
         except (Misfit, UnicodeEncodeError):
             raise Refused(f"a {type(value).__name__} that is not plain data of one type") from None
-        keeping = _keep.call(Rows(place.sent_as), Fixed(is_table(value)), int).bind(batch, call.address + 8 * place.slot)
+        keeping = _keep.call(Rows(place.sent_as), Fixed(is_table(value)), int).bind(
+            batch, call.address + 8 * place.slot
+        )
         memory = Buffer(min(64 * batch.nbytes + (1 << 16), _MOST_BYTES))
         if keeping.run(memory=memory) != ir.OK:
             raise Refused(f"a {type(value).__name__} that is very large, or has NaN for a key")

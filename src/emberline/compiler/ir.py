@@ -15,9 +15,7 @@ OK, HAND_BACK, FULL = range(3)
 
 RAISED: dict[type[BaseException], int] = {
     kind: status
-    for status, kind in enumerate(
-        (ValueError, IndexError, KeyError, ZeroDivisionError, OverflowError), FULL + 1
-    )
+    for status, kind in enumerate((ValueError, IndexError, KeyError, ZeroDivisionError, OverflowError), FULL + 1)
 }
 
 

@@ -102,7 +102,8 @@ OPERATIONS: dict[str, Operation] = {
     "store_byte": Operation((), _AT + "{r}.byte = trunc i64 {1} to i8\nstore i8 {r}.byte, ptr {r}.at"),
     "move": Operation((), _AT + _FROM + "call void @llvm.memmove.p0.p0.i64(ptr {r}.at, ptr {r}.from, i64 {2}, i1 0)"),
     "fill": Operation(
-        (), _AT + "{r}.byte = trunc i64 {1} to i8\ncall void @llvm.memset.p0.i64(ptr {r}.at, i8 {r}.byte, i64 {2}, i1 0)"
+        (),
+        _AT + "{r}.byte = trunc i64 {1} to i8\ncall void @llvm.memset.p0.i64(ptr {r}.at, i8 {r}.byte, i64 {2}, i1 0)",
     ),
     "prefetch": Operation((), _AT + "call void @llvm.prefetch.p0(ptr {r}.at, i32 0, i32 3, i32 1)"),
 }
@@ -119,7 +120,7 @@ def remove_dead_code(function: Function) -> None:
             if not results or operation in ("call", "call_c"):
                 needed += results + operands
             else:
-                inputs.update(dict.fromkeys(results, list(operands)))
+                inputs.update({result: list(operands) for result in results})
         if isinstance(block.exit, Jump):
             for parameter, operand in zip(block.exit.target.parameters, block.exit.operands, strict=True):
                 inputs.setdefault(parameter, []).append(operand)
@@ -135,7 +136,9 @@ def remove_dead_code(function: Function) -> None:
 
 def _keep_only(live: set[Operand], blocks: list[Block]) -> None:
     for block in blocks:
-        block.instructions = [each for each in block.instructions if not (each.results and live.isdisjoint(each.results))]
+        block.instructions = [
+            each for each in block.instructions if not (each.results and live.isdisjoint(each.results))
+        ]
         if isinstance(block.exit, Jump):
             passed = zip(block.exit.target.parameters, block.exit.operands, strict=True)
             block.exit = Jump(block.exit.target, tuple([operand for parameter, operand in passed if parameter in live]))

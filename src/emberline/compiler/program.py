@@ -40,6 +40,10 @@ def translate(name: str, new_unit: Callable[[], Unit], write: Callable[[Translat
         except Refused:
             if not tx.stale:
                 raise
+        except RecursionError:
+            raise Refused("code that is nested too deeply") from None
+        except Exception as fault:  # The job need not suffer for it.
+            raise Refused(f"a fault in Emberline's compiler ({fault!r}); please report it") from fault
         if not tx.stale:
             remove_dead_code(tx.function)
             return tx

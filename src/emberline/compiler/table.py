@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import inspect
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_origin
 
 from emberline.compiler.types import Container, Opaque, Type, Union, class_of, union_of
 from emberline.compiler.values import Data, Fields, Static, Value
@@ -72,7 +72,7 @@ def routine(function: F) -> F:
 def primitives_for(target: Any) -> Sequence[Primitive]:
     """Users' objects are not hashed, since that could run their code."""
     kind = type(target)
-    return PRIMITIVES.get(target, ()) if kind.__module__ in ("builtins", "abc") and kind.__hash__ else ()
+    return PRIMITIVES.get(target, ()) if kind.__module__ in ("builtins", "abc") and isinstance(target, Hashable) else ()
 
 
 class Fit(Enum):
@@ -122,7 +122,7 @@ def declared_type(annotation: Any, variables: dict[Any, Type], site: int) -> Typ
     if origin is not None:
         return Container(origin, tuple(parts), frozenset({site}))
     if isinstance(annotation, type) and issubclass(annotation, Opaque):
-        fields = annotations_of(annotation)
+        fields = annotations_of(cast("Any", annotation))
         types = tuple([declared_type(field, variables, site) for field in fields.values()])
         return StructType(types, annotation, tuple(fields))
     return variables.get(annotation, annotation)
@@ -130,7 +130,11 @@ def declared_type(annotation: Any, variables: dict[Any, Type], site: int) -> Typ
 
 def _summary(value: Value) -> object:
     if isinstance(value, Data):
-        return (value.type.kind, *map(_outline, value.type.parts)) if type(value.type) is Container else _outline(value.type)
+        return (
+            (value.type.kind, *map(_outline, value.type.parts))
+            if type(value.type) is Container
+            else _outline(value.type)
+        )
     return type(value), value.kind if isinstance(value, Fields) else python_class(value)
 
 
@@ -176,7 +180,7 @@ def _accepts(annotation: Any, value: Value, variables: dict[Any, object]) -> boo
         return isinstance(value, origin)
     if issubclass(origin or NoneType, Opaque):
         return isinstance(value, Fields) and issubclass(value.kind, origin)
-    if origin is list and parts[0] in (int, float, str, bytes):
+    if origin is list and parts and parts[0] in (int, float, str, bytes):
         return isinstance(value, Data) and kind is list and value.type.parts == parts
     if isinstance(value, Fields) and issubclass(value.kind, Opaque):
         return False

@@ -157,5 +157,5 @@ def to_record_type(type_: Type, seen: records.Type = Never) -> records.Type:
 def describe(type_: Type) -> str:
     if isinstance(type_, Union):
         return " | ".join(map(describe, type_.members))
-    name = "None" if type_ is NoneType else getattr(type_, "kind", type_).__name__
+    name = "None" if type_ is NoneType else (type_ if isinstance(type_, type) else type_.kind).__name__
     return f"{name}[{', '.join(map(describe, parts))}]" if (parts := parts_of(type_)) else name

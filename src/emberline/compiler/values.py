@@ -52,7 +52,7 @@ class Data(Value):
     def __init__(self, type_: Type, operands: Sequence[Operand], known: Any = UNKNOWN, source: int | None = None):
         self.type = type_
         self.operands = tuple(operands)
-        self.known = operands[0].value if type_ in (int, float, bool) and isinstance(operands[0], Const) else known
+        self.known: Any = operands[0].value if type_ in (int, float, bool) and isinstance(operands[0], Const) else known
         self.source = source
 
     @property

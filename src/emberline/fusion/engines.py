@@ -57,7 +57,7 @@ class Part(NamedTuple):
 
 class Transform(Protocol):
     def __call__(self, batches: Input, execution: Execution) -> Iterator[Part]:
-        """Applies a run's ops, in order. To give up for good, give back what is left of the current batch, and return."""
+        """Applies a run's ops, in order. To give up for good, give back the rest of the current batch, and return."""
 
 
 class Reduce(Protocol):

@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, ClassVar, Literal, cast, cast
+from typing import Any, ClassVar, Literal, cast
 
 from msgspec import Struct, structs
 

@@ -105,7 +105,7 @@ class Run:
             if key not in loops:
                 inlines = (lambda _: False) if first.is_short else self._inlines
                 loops[key] = Segment(first.steps, inlines, self._options.source_text)
-            yield loops[key], Batches((part.records for part in chain([first], parts)), records.source)  # noqa: B031
+            yield loops[key], Batches((part.records for part in chain([first], parts)), records.source)
         if left.peek() is not None:
             yield self.loop(), Batches(left, records.source)
 
@@ -205,7 +205,9 @@ def loop_source(steps: Sequence[Step], sink: State | None, options: Options, lay
     return loop.loop_for(put_together(layout, repeat(())), kind_of(sink), sink).source()
 
 
-def _drain(loop: Segment, source: Source, state: State, pause: Callable[[], None] | None, batches: Iterable[Batch]) -> None:
+def _drain(
+    loop: Segment, source: Source, state: State, pause: Callable[[], None] | None, batches: Iterable[Batch]
+) -> None:
     loop.drain(Batches(batches, source), state, pause)
 
 

@@ -23,7 +23,17 @@ from emberline.records.batch import (
     Structs,
     build_structs,
 )
-from emberline.records.types import ListType, Never, Nullable, StructType, Type, common_type, field_names, has_layout, type_of
+from emberline.records.types import (
+    ListType,
+    Never,
+    Nullable,
+    StructType,
+    Type,
+    common_type,
+    field_names,
+    has_layout,
+    type_of,
+)
 
 _SAMPLED = 32
 

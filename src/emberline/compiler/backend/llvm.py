@@ -1,4 +1,4 @@
-"""All that is asked of llvmlite: to optimise and emit a module for this processor, and to link one into this process."""
+"""All that is asked of llvmlite: to optimise and emit a module for this processor, and to link one in."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes the typed IR as LLVM's. Nothing that a user wrote becomes text here: names are numbers, and strings are data."""
+"""Writes the typed IR as LLVM's. Nothing of a user's becomes text here: names are numbers, and strings are data."""
 
 from __future__ import annotations
 

@@ -14,9 +14,10 @@ from emberline.compiler.primitives.records import commit, progress
 def fold(
     functions: tuple[Any, ...], keyed: bool, in_place: bool, values: Column, ids: int, places: int, states: Column
 ) -> None:
-    """`functions` is merge, create or None, and perhaps a zero. The first word at `places` counts the states, and each of the others has the row of one.
+    """`functions` is merge, create or None, and perhaps a zero.
 
-    A state with strings or lists cannot be replaced `in_place`, so its new version goes in a new row.
+    The first word at `places` counts the states, and each of the others has the row of one. A state with strings
+    or lists cannot be replaced `in_place`, so its new version goes in a new row.
     """
     merge, create = functions[:2]
     position, rows = progress()

@@ -80,7 +80,9 @@ def _read(tx: Translator, column: Column, row: Data, /) -> Value:
         return NONE
     if type_ is bool or isinstance(type_, Nullable):
         flag = tx.emit("ne", tx.emit("load_byte", _place(tx, column, row.operand, 1)), word(0))
-        return scalar(flag) if type_ is bool else tx.choose(flag, lambda: _read(tx, column.parts()[0], row), lambda: NONE)
+        return (
+            scalar(flag) if type_ is bool else tx.choose(flag, lambda: _read(tx, column.parts()[0], row), lambda: NONE)
+        )
     place = _place(tx, column, row.operand)
     if type_ in (int, float):
         return tx.load(type_, place)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from emberline.compiler.primitives.machine import below, require
-from emberline.compiler.primitives.syntax import as_sequence, checked_iterable, map_fields, same_item
+from emberline.compiler.primitives.syntax import as_sequence, checked_iterable, map_fields
 from emberline.compiler.table import machine, macro, primitive
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import Opaque

@@ -14,7 +14,6 @@ from emberline.compiler.primitives.machine import (
     address_of,
     allocate,
     is_narrow,
-    load_byte,
     load_word,
     release_from,
     require,

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any
 
 from emberline.compiler.primitives.containers import (
-    CAPACITY,
     LENGTH,
     add_entry,
     changing,
@@ -18,12 +17,12 @@ from emberline.compiler.primitives.containers import (
     new_container,
     store_part,
 )
-from emberline.compiler.primitives.machine import address_of, below, move, poll, require, select, store_word
+from emberline.compiler.primitives.machine import address_of, below, move, require, select, store_word
 from emberline.compiler.primitives.structs import ORDERINGS, is_among
-from emberline.compiler.primitives.syntax import Slice, as_sequence, bounds, clipped, positions, same_item
+from emberline.compiler.primitives.syntax import Slice, bounds, clipped, positions, same_item
 from emberline.compiler.table import intrinsic, machine, macro, primitive, python_class
 from emberline.compiler.translate.translator import Translator
-from emberline.compiler.values import Data, Fields, Static, Value
+from emberline.compiler.values import Data, Fields, Static
 from emberline.records.result_iterable import ResultIterable
 
 Tuple = Annotated[tuple[Any, ...], Data | Static]
@@ -165,7 +164,7 @@ def extend(items: list[Any], more: Iterable[Any], /) -> None:
     if isinstance(more, list):
         require(address_of(more) != address_of(items))
     for value in more:
-        items.append(value)  # noqa: PERF402
+        items.append(value)
 
 
 @primitive(operator.iadd)

@@ -45,7 +45,7 @@ def sort(items: list[Any], /, *, key: Any = None, reverse: bool = False) -> None
 def _require_ordered(rank: Any) -> None:
     if isinstance(rank, float):
         require(rank == rank)
-    elif isinstance(rank, (tuple, list)):  # noqa: UP038
+    elif isinstance(rank, (tuple, list)):
         for part in rank:
             _require_ordered(part)
 

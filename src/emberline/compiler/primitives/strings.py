@@ -12,7 +12,6 @@ from emberline.compiler.primitives.machine import (
     below,
     copy_over,
     is_narrow,
-    load_byte,
     release_from,
     require,
     select,

@@ -67,7 +67,7 @@ def plain_tuple(tx: Translator, record: Tuple, /) -> Value:
 def field_by_position(tx: Translator, record: Tuple, index: Annotated[Data, int], /) -> Value:
     if not tx.is_constant(index):
         return tx.apply(_field_at, record, index)
-    position = tx.constant(index)
+    position: int = tx.constant(index)
     tx.raise_unless(number(-len(record.fields) <= position < len(record.fields)).operand, IndexError)
     return record.fields[position]
 

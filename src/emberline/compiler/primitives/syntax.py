@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
+from functools import partial
 from types import NoneType
 from typing import Any
 
@@ -66,7 +67,10 @@ def _unpack(tx: Translator, value: Value, count: Data, star: Data) -> Value:
         after = count.known - star.known - 1
         if isinstance(member, Fields) and issubclass(member.kind, tuple):
             fields = member.fields
-            tx.raise_unless(number(len(fields) == count.known if star.known < 0 else len(fields) >= count.known - 1).operand, ValueError)
+            tx.raise_unless(
+                number(len(fields) == count.known if star.known < 0 else len(fields) >= count.known - 1).operand,
+                ValueError,
+            )
             if star.known < 0:
                 return Fields(fields)
             rest = tx.apply(list, Fields(fields[star.known : len(fields) - after]))
@@ -76,7 +80,9 @@ def _unpack(tx: Translator, value: Value, count: Data, star: Data) -> Value:
         indexes = [*range(count.known)] if star.known < 0 else [*range(star.known), None, *range(-after, 0)]
         middle = Fields([star, number(-after) if after else NONE, NONE], Slice, ("start", "stop", "step"))
         picked = [tx.apply(operator.getitem, items, middle if index is None else number(index)) for index in indexes]
-        return Fields([tx.apply(list, each) if index is None else each for index, each in zip(indexes, picked, strict=True)])
+        return Fields(
+            [tx.apply(list, each) if index is None else each for index, each in zip(indexes, picked, strict=True)]
+        )
 
     return tx.split(value, fields_of)
 
@@ -171,10 +177,14 @@ def is_same(tx: Translator, first: Value, second: Value, /) -> Any:
         if python_class(one) is NoneType:
             return scalar(_holds(tx, other, (NoneType,)))
         if python_class(one) is bool:
-            return tx.split(other, lambda each, one=one: tx.apply(operator.eq, one, each) if python_class(each) is bool else number(False))  # type: ignore[misc]
+            return tx.split(other, partial(_is_flag, tx, one))
     if isinstance(first, Static) and isinstance(second, Static) and isinstance(first.value, type):
         return number(first.value is second.value)
     return NotImplemented
+
+
+def _is_flag(tx: Translator, flag: Value, value: Value) -> Value:
+    return tx.apply(operator.eq, flag, value) if python_class(value) is bool else number(False)
 
 
 @macro(operator.eq, operator.is_)
@@ -186,9 +196,15 @@ def _same_class(tx: Translator, first: Static, second: Static, /) -> Any:
 def is_instance(tx: Translator, value: Value, classes: Value, /) -> Any:
     wanted = tx.constant(classes)
     wanted = wanted if type(wanted) is tuple else (wanted,)
-    if not all(type(each) is type for each in wanted) or not (is_union(value) or python_class(value)):
+    if not all(type(each) is type for each in wanted) or not (
+        is_union(value) or python_class(value) or _is_plain_iterator(value, wanted)
+    ):
         return NotImplemented
     return scalar(_holds(tx, value, wanted))
+
+
+def _is_plain_iterator(value: Value, wanted: tuple[type, ...]) -> bool:
+    return isinstance(value, Lazy) and all(each in SCALARS or each in (list, tuple, dict, set) for each in wanted)
 
 
 @macro(type)
@@ -211,14 +227,20 @@ def bool_of_none(value: None, /) -> bool:
 
 @macro(bool)
 def _bool_of_object(tx: Translator, value: Static | Lazy, /) -> Any:
-    is_plain = isinstance(value, Lazy) or not (hasattr(type(value.value), "__bool__") or hasattr(type(value.value), "__len__"))
+    is_plain = isinstance(value, Lazy) or not (
+        hasattr(type(value.value), "__bool__") or hasattr(type(value.value), "__len__")
+    )
     return number(True) if is_plain else NotImplemented
 
 
 def _family(value: Value) -> object:
     """Values of different families are never equal."""
     kind = python_class(value) or object
-    if kind in SCALARS or kind in (list, dict, set, range) or (kind.__module__ == "datetime" and isinstance(value, Fields)):
+    if (
+        kind in SCALARS
+        or kind in (list, dict, set, range)
+        or (kind.__module__ == "datetime" and isinstance(value, Fields))
+    ):
         return float if kind in (int, bool) else kind
     return tuple if issubclass(kind, tuple) and not isinstance(value, Static) else None
 
@@ -229,7 +251,11 @@ def _never_equal(tx: Translator, first: Data | Fields | Static, second: Data | F
     if families == {NoneType}:
         return number(True)
     is_data = not isinstance(first, Static) and not isinstance(second, Static)
-    return number(False) if len(families) == 2 and (None not in families or (NoneType in families and is_data)) else NotImplemented
+    return (
+        number(False)
+        if len(families) == 2 and (None not in families or (NoneType in families and is_data))
+        else NotImplemented
+    )
 
 
 @primitive(operator.ne)

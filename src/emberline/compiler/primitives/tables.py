@@ -16,7 +16,6 @@ from emberline.compiler.primitives.containers import (
     changing,
     container_type,
     entry_at,
-    item_at,
     length_of,
     load_part,
     new_container,
@@ -66,14 +65,18 @@ def hash_bytes(address: int, size: int) -> int:
     return mix(state, load_word(address) & (1 << 8 * (end - address)) - 1)
 
 
-@intrinsic(lambda tx, key: tx.split(key, lambda member: tx.apply(_hash_of, Fields(member.fields) if isinstance(member, Fields) else member)))
+@intrinsic(
+    lambda tx, key: tx.split(
+        key, lambda member: tx.apply(_hash_of, Fields(member.fields) if isinstance(member, Fields) else member)
+    )
+)
 def key_hash(key: object) -> int:
     """The same for keys that are equal. It is the kernel's own, and no program sees it."""
 
 
 @machine
 def _hash_of(key: Any) -> int:
-    if isinstance(key, (str, bytes)):  # noqa: UP038
+    if isinstance(key, (str, bytes)):
         return hash_bytes(address_of(key), size_of(key))  # type: ignore[type-var]
     if isinstance(key, float):
         require(key == key)  # A NaN is found by its identity.

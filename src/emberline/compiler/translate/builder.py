@@ -78,7 +78,7 @@ class Builder:
         if name in ("and", "or") and kinds[0] is Kind.FLAG and constants:
             decides = bool(constants[0]) is (name == "or")
             return next(each for each in operands if isinstance(each, Const) is decides)
-        return (*self.append(name, operands, kinds), TRUE)[0]
+        return results[0] if (results := self.append(name, operands, kinds)) else TRUE
 
     def negate(self, flag: Operand) -> Operand:
         return self.emit("xor", flag, TRUE)
@@ -144,7 +144,9 @@ class Builder:
         with suppress(DeadEnd):
             body()
             self._check_guesses(at_start, carried, types)
-            passed = [each for variable, type_ in carried.items() for each in self.operands(self.variables[variable], type_)]
+            passed = [
+                each for variable, type_ in carried.items() for each in self.operands(self.variables[variable], type_)
+            ]
             self.block.exit = ir.Jump(header, tuple(passed))
 
     def _check_guesses(

@@ -14,7 +14,7 @@ from emberline.compiler.types import Opaque
 from emberline.compiler.values import Fields, Refused, Value
 from emberline.records.types import declared_fields, is_dataclass, is_named_tuple, is_row
 
-_GENERATED = vars(namedtuple("_", "_0", rename=True))
+_GENERATED = dict(vars(namedtuple("_", "_0", rename=True)))
 
 
 def is_plain_class(kind: type) -> bool:
@@ -27,7 +27,7 @@ def is_plain_class(kind: type) -> bool:
 
 
 def construct(
-    kind: type, arguments: Sequence[Value], keywords: dict[str, Value], follow: Callable[[outer.Step, Any], Value]
+    kind: Any, arguments: Sequence[Value], keywords: dict[str, Value], follow: Callable[[outer.Step, Any], Value]
 ) -> Fields:
     if is_row(kind) and keywords and not arguments:
         return Fields([*keywords.values()], kind, tuple(keywords))
@@ -46,7 +46,7 @@ def construct(
 
 def _default(kind: Any, name: str) -> Any:
     if issubclass(kind, tuple):
-        defaults = dict(zip(reversed(kind._fields), reversed(kind.__new__.__defaults__ or ()), strict=False))  # type: ignore[attr-defined]
+        defaults = dict(zip(reversed(kind._fields), reversed(kind.__new__.__defaults__ or ()), strict=False))
         return defaults.get(name, outer.MISSING)
     return getattr_static(kind, name, outer.MISSING)
 

@@ -114,4 +114,4 @@ def runtime_definition(function: FunctionType) -> Definition:
 @cache
 def _definitions(filename: str) -> dict[int, Definition]:
     functions = [node for node in ast.parse(Path(filename).read_bytes()).body if isinstance(node, ast.FunctionDef)]
-    return {min(each.lineno for each in [node, *node.decorator_list]): node for node in functions}
+    return {min([node.lineno, *(each.lineno for each in node.decorator_list)]): node for node in functions}

@@ -35,7 +35,7 @@ class Outer:
         """Those whose very value has gone into the code."""
         self._numbers: dict[Lookup, int] = {}
 
-    def follow(self, parent: int, step: Step, key: Hashable = None) -> int:
+    def follow(self, parent: int, step: Step, key: Any = None) -> int:
         lookup = Lookup(step, parent, key)
         if lookup not in self._numbers:
             self._numbers[lookup] = len(self.objects)

@@ -167,7 +167,7 @@ def _caught(tx: Translator, node: ast.expr | None) -> tuple[type, ...]:
     classes = classes if type(classes) is tuple else (classes,)
     if not all(type(each) is type and issubclass(each, BaseException) for each in classes):
         raise Refused("an `except` for what is not a class of errors")
-    return classes  # type: ignore[no-any-return]
+    return classes
 
 
 def _raise(tx: Translator, node: ast.expr | None) -> Value:

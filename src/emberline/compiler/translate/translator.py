@@ -86,7 +86,11 @@ class Translator(Builder):
                 return Data(kind, self.operands(self._input(source), kind), value, source)
             return self._text(value) if kind in (str, bytes) else number(value)
         names = field_names(value) if kind is not dict else None
-        if names is None or not is_plain_class(kind) or len(values := field_values(value, names)) > _MOST_UNROLLED + len(names):
+        if (
+            names is None
+            or not is_plain_class(kind)
+            or len(values := field_values(value, names)) > _MOST_UNROLLED + len(names)
+        ):
             return Static(value, source)
         if isinstance(value, tuple):
             return Fields([self.follow(value, source, outer.item, i) for i in range(len(values))], kind, names)
@@ -126,7 +130,9 @@ class Translator(Builder):
         """A value takes a word for each operand."""
         operands = []
         for index, kind in enumerate(layout(type_)):
-            loaded = self.emit(f"load_{'float' if kind is Kind.FLOAT else 'word'}", self.emit("add", address, word(8 * index)))
+            loaded = self.emit(
+                f"load_{'float' if kind is Kind.FLOAT else 'word'}", self.emit("add", address, word(8 * index))
+            )
             operands.append(self.emit("ne", loaded, word(0)) if kind is Kind.FLAG else loaded)
         return assemble(type_, iter(operands))
 
@@ -175,7 +181,12 @@ class Translator(Builder):
     def is_changeable(self, value: Value) -> bool:
         """Whether `+=` and its kin would work in place."""
         kind = python_class(value)
-        return kind is not None and kind not in SCALARS and not issubclass(kind, tuple | frozenset) and kind.__module__ != "datetime"
+        return (
+            kind is not None
+            and kind not in SCALARS
+            and not issubclass(kind, tuple | frozenset)
+            and kind.__module__ != "datetime"
+        )
 
     def split(self, union: Value, then: Callable[[Value], Value]) -> Value:
         """Writes `then` for each type that the value may have. One that no primitive takes is handed back."""
@@ -224,14 +235,18 @@ class Translator(Builder):
         kind = python_class(owner)
         found = getattr_static(kind, name, None) if kind else None
         if isinstance(owner, Fields) and name in owner.names and owner.kind is not dict:
-            hidden = self.frame.home.source is not None if issubclass(owner.kind, Opaque) else is_row(owner.kind) and found
+            hidden = (
+                self.frame.home.source is not None if issubclass(owner.kind, Opaque) else is_row(owner.kind) and found
+            )
             if not hidden:
                 return owner.fields[owner.names.index(name)]
         if primitives_for(found):
             is_property = isinstance(found, GetSetDescriptorType | MemberDescriptorType | property)
             return self.apply(found, owner) if is_property else Bound(Static(found), [owner])
         if isinstance(owner, Fields) and type(found) in (FunctionType, property) and not is_row(owner.kind):
-            return self._bound(owner, self.follow(kind, self.unit.outer.follow(0, outer.given, kind), outer.attribute, name))
+            return self._bound(
+                owner, self.follow(kind, self.unit.outer.follow(0, outer.given, kind), outer.attribute, name)
+            )
         raise NoPrimitive(f"{self.describe(owner)}.{name}")
 
     def _outer_attribute(self, owner: Static, name: str) -> Value:
@@ -320,7 +335,7 @@ class Translator(Builder):
                 self._run_body(self, closure.node)
             return frame.returns.enter()
 
-        return self.lazy(lambda body: run(body) and None) if is_generator else run()  # type: ignore[arg-type,return-value]
+        return self.lazy(lambda body: run(body) and None) if is_generator else run()  # type: ignore[arg-type]
 
     @contextmanager
     def within(self, frame: Frame, handlers: Any = None) -> Iterator[None]:
@@ -378,7 +393,9 @@ class Translator(Builder):
             return None
         if getattr(getattr(target, "__objclass__", target), "__module__", None) not in _PURE_MODULES:
             return None
-        if target in _EXPLOSIVE and not all(type(each) is float or (type(each) is int and each < 64) for each in literals[1:]):
+        if target in _EXPLOSIVE and not all(
+            type(each) is float or (type(each) is int and each < 64) for each in literals[1:]
+        ):
             return None
         with suppress(Exception):  # The primitive raises it, if the kernel gets there.
             if type_of(result := target(*literals)) in SCALARS:
@@ -444,7 +461,9 @@ def _nowhere() -> None:
 
 def _default(function: FunctionType, name: str) -> Any:
     code = function.__code__
-    positional = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False)
+    positional = zip(
+        reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False
+    )
     return (dict(positional) | (function.__kwdefaults__ or {})).get(name, outer.MISSING)
 
 

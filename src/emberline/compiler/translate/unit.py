@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import FunctionType, NoneType
+from types import NoneType
 from typing import Any, NamedTuple
 
 from emberline.compiler.context import Context
@@ -21,7 +21,7 @@ _SAMPLED_ITEMS = 256
 class Signature(NamedTuple):
     """A routine, for these types."""
 
-    function: FunctionType
+    function: Any
     parameters: tuple[Type, ...]
     result: Type
 
@@ -69,7 +69,9 @@ class Unit:
 def checked_type(type_: records.Type, site: int, otherwise: str) -> Type:
     """The kernel's type for records that come from Python."""
     converted = from_record_type(type_, site)
-    if any(part is object or (isinstance(part, StructType) and not is_plain_class(part.kind)) for part in walk(converted)):
+    if any(
+        part is object or (isinstance(part, StructType) and not is_plain_class(part.kind)) for part in walk(converted)
+    ):
         raise Refused(otherwise)
     return converted
 

@@ -42,7 +42,7 @@ class Account:
         _spent[self._key] = _spent.get(self._key, 0.0) + seconds
 
     def project(self, seconds: float, sample: Batch) -> None:
-        """Books what the task will take at this rate or, if that tips the balance, this executor's share of the stage."""
+        """Books the task at this rate or, if that tips the balance, this executor's share of the stage."""
         source = self._source
         if source.records is not None:
             size, stage, done = source.records, source.stage_records, len(sample)

@@ -159,4 +159,8 @@ class NativeStates:
 def _has_fixed_size(type_: Type) -> bool:
     if isinstance(type_, StructType):
         return all(map(_has_fixed_size, type_.fields))
-    return _has_fixed_size(type_.item) if isinstance(type_, Nullable) else not (isinstance(type_, ListType) or type_ in (str, bytes))
+    return (
+        _has_fixed_size(type_.item)
+        if isinstance(type_, Nullable)
+        else not (isinstance(type_, ListType) or type_ in (str, bytes))
+    )

@@ -78,7 +78,9 @@ class CompiledSteps:
                 self._types = common_type([self._types[0], sampled_type(batch)]), self._types[1]
                 yield from self._hand_back(batch)
             elif (position := (yield from self._run_batch(batch))) is not None:
-                batches.give_back(TextLines(batch.data[position:]) if isinstance(batch, TextLines) else batch[position:])
+                batches.give_back(
+                    TextLines(batch.data[position:]) if isinstance(batch, TextLines) else batch[position:]
+                )
             if self._must_stop():
                 return
             if not self._prefix.runs_ahead:
@@ -157,7 +159,11 @@ class CompiledSteps:
 
     def _must_stop(self) -> bool:
         done = self._prefix.call.words[Context.DONE]
-        if self._inputs_have_changed or self._handed_back < _PATIENCE or done >= _DONE_PER_HAND_BACK * self._handed_back:
+        if (
+            self._inputs_have_changed
+            or self._handed_back < _PATIENCE
+            or done >= _DONE_PER_HAND_BACK * self._handed_back
+        ):
             return self._inputs_have_changed
         return not self._account.is_forced() or self._could_improve(self._compiled_for)
 

@@ -53,6 +53,7 @@ def execution_totals(tasks: Iterable[Task]) -> list[ExecutionTotal]:
             total.tasks += 1
             total.compile_s += each.compile_s
             total.handed_back += each.handed_back
+            total.compiled += each.compiled
     return list(totals.values())
 
 

@@ -37,12 +37,9 @@ def describe_execution(who: str, execution: Execution) -> Iterator[str]:
     """`who` is "It" or "3 tasks"."""
     how = _ENGINES.get(execution.engine, f"with the {execution.engine} engine")
     compiling = f" Compiling took {duration(execution.compile_s)}." if execution.compile_s else ""
-    back = (
-        f" The engine handed {counted(execution.handed_back, 'record')} back to Python."
-        if execution.handed_back
-        else ""
-    )
-    yield f"{who} ran {execution.ops} {how}, because {execution.reason}.{compiling}{back}"
+    done = f" Machine code did {counted(execution.compiled, 'record')}." if execution.compiled else ""
+    back = f" It handed {counted(execution.handed_back, 'record')} back to Python." if execution.handed_back else ""
+    yield f"{who} ran {execution.ops} {how}, because {execution.reason}.{compiling}{done}{back}"
     if execution.blocker:
         yield f"In the way of a quicker engine: {execution.blocker}"
 
