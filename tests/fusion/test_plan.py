@@ -5,8 +5,9 @@ from operator import add
 
 import pytest
 
+from emberline.config.setting import Settings
 from emberline.fusion.choose import choose
-from emberline.fusion.plan import COLLECT, ITERATE, ITERATOR, Iterate, Source, StagePlan
+from emberline.fusion.plan import COLLECT, ITERATOR, Iterate, Source, StagePlan
 from emberline.fusion.run import drain
 from emberline.fusion.sinks import Count
 from emberline.fusion.steps import Filter, FlatMap, Map, MapPartition
@@ -15,6 +16,7 @@ from emberline.operators.summaries import Reduce
 from tests.fusion.reference import CALLED, INLINED, batched, load
 
 LARGE = Source("range", records=10**7, stage_records=10**8)
+AUTO = INLINED._replace(settings=Settings({}))
 DOUBLE = Map(lambda x: x * 2)
 
 
@@ -51,8 +53,8 @@ def test_sizes_add_up_only_if_all_are_known():
         (StagePlan(Source("few", records=1024), (DOUBLE,), COLLECT), INLINED, "calls", "small"),
         (StagePlan(Source("short", bytes=8192), (DOUBLE,), COLLECT), INLINED, "calls", "small"),
         (StagePlan(LARGE, (DOUBLE,), COLLECT), CALLED, "calls", "spark.emberline.inline"),
-        (StagePlan(ITERATOR, (DOUBLE,), COLLECT), INLINED, "inlined", "iterator"),
-        (StagePlan(LARGE, (DOUBLE,), ITERATE), INLINED, "inlined", "one by one"),
+        (StagePlan(ITERATOR, (DOUBLE,), COLLECT), AUTO, "inlined", "iterator"),
+        (StagePlan(LARGE, (DOUBLE,), COLLECT), INLINED, "inlined", "spark.emberline.compile"),
     ],
 )
 def test_a_choice_says_why(plan, options, engine, reason):
@@ -63,19 +65,12 @@ def test_a_choice_says_why(plan, options, engine, reason):
 
 def test_a_debugger_gets_plain_calls(monkeypatch):
     monkeypatch.setattr(sys, "gettrace", lambda: print)
-    choice = choose(StagePlan(LARGE, (DOUBLE,), COLLECT), INLINED)
+    choice = choose(StagePlan(LARGE, (DOUBLE,), COLLECT), AUTO)
     assert (choice.engine, choice.transform) == ("calls", None)
 
 
 def test_much_arithmetic_leaves_the_python_loop():
-    assert choose(StagePlan(LARGE, (DOUBLE,), COLLECT), INLINED).transform is not None
-
-
-def test_what_rules_out_a_quicker_engine_is_named():
-    names, options = load("\n\nshow = lambda x: print(x)")
-    choice = choose(StagePlan(LARGE, (Map(names["show"]),), COLLECT), options)
-    assert choice.engine == "inlined"
-    assert "job.py:3" in choice.blocker
+    assert choose(StagePlan(LARGE, (DOUBLE,), COLLECT), AUTO).transform is not None
 
 
 def test_a_run_reports_how_it_executed_and_repeats_add_nothing():

@@ -81,7 +81,7 @@ def test_only_a_partition_of_some_size_is_worth_inlining(ctx, tmp_path, size, in
     (tmp_path / "lines").write_text("line\n" * size)
     numbers = ctx.range(size, numSlices=1)
     for rdd in (numbers, numbers.map(str).cache(), ctx.textFile(str(tmp_path / "lines"), 1), numbers.repartition(1)):
-        assert rdd.map(lambda _: opaque[0]()).first() == (LOOP_FILE if inlined else "<lambda>")
+        assert rdd.map(lambda _: opaque[0]()).take(200)[-1] == (LOOP_FILE if inlined else "<lambda>")
 
 
 @pytest.mark.parametrize("count", [1, 3000])

@@ -59,7 +59,7 @@ class WritePairs(ShuffleWrite, frozen=True):
         with _Output(self.destination, flow) as output:
             for batch in flow.batches():
                 if in_step:
-                    reducers, pairs = columns_of(batch)
+                    reducers, pairs = keys_and_values(batch, exact=True)
                     output.add(items_of(reducers), pairs)
                 else:
                     output.add_pairs(batch, exact=True)
