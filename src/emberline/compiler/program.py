@@ -10,7 +10,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from emberline.compiler import ir, primitives
+from emberline.compiler import ir, libraries
 from emberline.compiler.backend.cache import cached
 from emberline.compiler.backend.lower import lower
 from emberline.compiler.operations import remove_dead_code
@@ -30,7 +30,7 @@ _entries: dict[str, Callable[[int], int]] = {}
 
 def translate(name: str, new_unit: Callable[[], Unit], write: Callable[[Translator], None]) -> Translator:
     """Runs `write`, which ends its last block, until no guess at a type has been too narrow. Gives that pass."""
-    primitives.load()
+    libraries.load_builtins()
     hints = Hints()
     for _ in range(_MOST_PASSES):
         tx = Translator(ir.Function(name), hints, new_unit(), run_body)

@@ -14,6 +14,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_origin
 
+from emberline.compiler import libraries
 from emberline.compiler.types import Container, Opaque, Type, Union, class_of, union_of
 from emberline.compiler.values import Data, Fields, Static, Value
 from emberline.records.types import StructType
@@ -71,8 +72,11 @@ def routine(function: F) -> F:
 
 def primitives_for(target: Any) -> Sequence[Primitive]:
     """Users' objects are not hashed, since that could run their code."""
-    kind = type(target)
-    return PRIMITIVES.get(target, ()) if kind.__module__ in ("builtins", "abc") and isinstance(target, Hashable) else ()
+    if type(target).__module__ not in ("builtins", "abc") or not isinstance(target, Hashable):
+        return ()
+    if target not in PRIMITIVES:
+        libraries.load_for(target)
+    return PRIMITIVES.get(target, ())
 
 
 class Fit(Enum):

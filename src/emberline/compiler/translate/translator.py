@@ -11,7 +11,7 @@ from inspect import getattr_static
 from types import BuiltinFunctionType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any, TypeVar, get_args
 
-from emberline.compiler import ir
+from emberline.compiler import ir, libraries
 from emberline.compiler.context import Context
 from emberline.compiler.ir import Const, Kind, Operand, word
 from emberline.compiler.table import (
@@ -375,6 +375,8 @@ class Translator(Builder):
                     result: Value = candidate.function(self, *arguments, **keywords)
                     if result is not NotImplemented:
                         return result
+        if libraries.load_for(target, *map(python_class, [*arguments, *keywords.values()])):
+            return self._call_primitive(target, arguments, keywords)
         given = [*map(self.describe, arguments), *(f"{name}={self.describe(each)}" for name, each in keywords.items())]
         raise NoPrimitive(f"{getattr(target, '__qualname__', target)}({', '.join(given)})")
 

@@ -1,0 +1,65 @@
+"""Says when each module of primitives is imported. Every first kernel waits for those that it loads."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+_BUILTINS = "numbers syntax structs lists iteration tables sorting strings splitting letters parsing"
+"""The order is that in which overloads are tried."""
+
+_LIBRARIES: dict[str, str] = {
+    # A module of primitives: the libraries, or the single callables, that it is loaded for.
+}
+
+_loaded: set[str] = set()
+
+
+@cache
+def load_builtins() -> None:
+    for module in _BUILTINS.split():
+        _load(module)
+
+
+def load_all() -> None:
+    load_builtins()
+    for module in _LIBRARIES:
+        _load(module)
+
+
+def load_for(*targets: object) -> bool:
+    """For a callable with no primitive that fits, and the classes of its arguments. Whether there are more now."""
+    names = {name for target in targets for name in _names(target)}
+    wanted = [module for module, keys in _LIBRARIES.items() if module not in _loaded and names & set(keys.split())]
+    for module in wanted:
+        load_builtins()
+        _load(module)
+    return bool(wanted)
+
+
+def _load(module: str) -> None:
+    import_module(f"emberline.compiler.primitives.{module}")
+    _loaded.add(module)
+
+
+def _names(target: Any) -> tuple[str, ...]:
+    """Such as `json` and `json.loads`, or `builtins` and `builtins.str.format`. It runs no code of the user's."""
+    kind = type(target)
+    if kind in (MethodType, property):
+        return _names(target.fget if kind is property else target.__func__)
+    if kind is BuiltinFunctionType and not isinstance(target.__self__, ModuleType | None):
+        home = target.__self__ if issubclass(type(target.__self__), type) else type(target.__self__)
+    elif kind in (FunctionType, BuiltinFunctionType) or (issubclass(kind, type) and kind.__module__ in _PLAIN):
+        home = target
+    elif kind.__module__ == "builtins" and hasattr(kind, "__objclass__"):
+        home = target.__objclass__
+    else:
+        return ()
+    library = str(home.__module__).lstrip("_").partition(".")[0]
+    return library, f"{library}.{target.__qualname__}"
+
+
+_PLAIN = ("builtins", "abc")
+"""The modules of the metaclasses that look attributes up as `type` does."""
