@@ -79,6 +79,8 @@ def __getattr__(name: str) -> Any:
         return globals()[name]
     if name == "core":  # PySpark 4 keeps `rdd` and `context` there too
         return import_module("emberline")
+    if name == "_NoValue":  # the DataFrame client's mark for an argument that was not given
+        return import_module("emberline.api.sql.client").load("_globals")._NoValue
     try:  # after `import pyspark`, programs take `pyspark.rdd` and `pyspark.sql` for granted
         return import_module(f"emberline.{name}")
     except ModuleNotFoundError as error:

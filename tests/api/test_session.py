@@ -61,7 +61,7 @@ class TestSession:
         ],
     )
     def test_the_rest_of_spark_gives_one_error(self, spark, touch):
-        with pytest.raises(UnsupportedError, match="no DataFrames, SQL, MLlib or streaming"):
+        with pytest.raises(UnsupportedError, match="`sql` extra"):
             touch(spark)
 
     def test_hadoop_settings_reach_the_readers(self, spark, tmp_path):

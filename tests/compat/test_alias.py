@@ -46,7 +46,7 @@ def test_what_is_not_spark_core_gives_one_error():
             try:
                 exec(touch)
             except NotImplementedError as error:
-                print(isinstance(error, ImportError), "has no DataFrames, SQL, MLlib or streaming" in str(error))
+                print(isinstance(error, ImportError), "`sql` extra" in str(error))
     """)
     assert printed.splitlines() == ["True True"] * 8 + ["False True"] * 2
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -38,8 +39,11 @@ def fail_on_stopiteration(f: Callable[P, R]) -> Callable[P, R]:
 
 
 def is_remote_only() -> bool:
-    """Whether this is a Spark Connect client with no RDD API. It never is."""
-    return False
+    """Whether this is a Spark Connect client with no RDD API. It never is.
+
+    The DataFrame client's own modules are told that it is, or they would reach for a JVM.
+    """
+    return str(sys._getframe(1).f_globals.get("__name__")).startswith("pyspark.")
 
 
 def keyword_only(func: Callable[..., R]) -> Callable[..., R]:

@@ -37,7 +37,7 @@ _MOVED = {
     "pyspark.sql.dataframe": "emberline.sql",
     "pyspark.sql.window": "emberline.sql",
 }
-_OUTSIDE_CORE = ("ml", "mllib", "streaming", "pandas", "pipelines", "java_gateway", "sql.functions")
+_OUTSIDE_CORE = ("ml", "mllib", "streaming", "pandas", "pipelines", "java_gateway")
 
 
 def install_as_pyspark() -> None:
@@ -74,6 +74,10 @@ def _set_aside_real_pyspark() -> None:
 class _AliasFinder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         root, _, rest = name.partition(".")
+        if root == "pyspark" and rest and (spec := _dataframe_spec(name)):
+            return spec
+        if root == "emberline" and rest == "sql.functions":
+            raise _outside_core(f"pyspark.{rest}")
         # `from pyspark import ml` asks under the package's own name.
         if root in ("pyspark", "emberline") and rest in _OUTSIDE_CORE:
             raise _outside_core(f"pyspark.{rest}")
@@ -101,10 +105,21 @@ class _AliasLoader(Loader):
         module.__spec__ = self._own_spec  # the import system has just put the alias's there
 
 
+def _dataframe_spec(name: str) -> ModuleSpec | None:
+    """With the `sql` extra, the modules that are its client's."""
+    from emberline.api.sql import client
+
+    if name in ("pyspark.ml", "pyspark.mllib") and client.is_installed():
+        return ModuleSpec(name, None, is_package=True)  # empty but for `linalg`
+    return client.find_spec(name)
+
+
 def _outside_core(name: str) -> Exception:
+    from emberline.api.sql import client
     from emberline.errors.scope import UnsupportedImportError, outside_core
 
-    return outside_core(name, UnsupportedImportError)
+    needs_extra = client.has_module(name) and not client.is_installed()
+    return (client.missing if needs_extra else outside_core)(name, UnsupportedImportError)
 
 
 _FINDER = _AliasFinder()

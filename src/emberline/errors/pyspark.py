@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from pickle import PicklingError
 from typing import Any
+
+message_writers: list[Callable[[str, dict[str, str]], str | None]] = []
+"""The DataFrame client raises these classes with only a condition and its parameters. It has the wording for each."""
 
 
 class PySparkException(Exception):
@@ -18,6 +21,8 @@ class PySparkException(Exception):
         messageParameters: Mapping[str, str] | None = None,
         contexts: list[QueryContext] | None = None,
     ) -> None:
+        if message is None and errorClass is not None and message_writers:
+            message = message_writers[0](errorClass, dict(messageParameters or {}))
         if message is None:
             message = ", ".join(f"{name}: {value}" for name, value in (messageParameters or {}).items())
         super().__init__(message)

@@ -3,8 +3,8 @@
 from emberline.errors.engine import UnsupportedError
 
 _SCOPE = (
-    "Emberline runs Spark Core (RDD programs) with no JVM, and has no DataFrames, SQL, MLlib or streaming. "
-    "Use the RDD API for this step, or run the program on PySpark."
+    "Emberline runs RDDs, and DataFrames with its `sql` extra. It has no JVM, MLlib algorithms or streaming. "
+    "Do this step in another way, or run the program on PySpark."
 )
 
 
