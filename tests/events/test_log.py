@@ -82,7 +82,7 @@ def test_rolling_splits_between_lines(tmp_path):
 
 
 def test_any_fsspec_path():
-    check_story(load("memory://" + write("memory://event-log-test/logs", story(), overwrite="true")))
+    check_story(load(write("memory://event-log-test/logs", story(), overwrite="true")))
 
 
 def test_a_finished_job_can_be_read_while_the_application_runs(tmp_path, monkeypatch):

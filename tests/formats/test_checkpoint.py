@@ -5,6 +5,7 @@ import pytest
 
 from emberline.config.setting import Settings
 from emberline.errors import DamagedDataError
+from emberline.filesystems import absolute
 from emberline.formats.checkpoint import make_folder, read_part, remove_folder, write_part
 
 DEFAULTS = Settings()
@@ -17,7 +18,7 @@ FRAMES = [b"first", b"", bytes(range(32)) * 2]
 @pytest.mark.parametrize("place", ["relative/a", "memory://checkpoints/a"])
 def test_round_trip(tmp_path, monkeypatch, place, frames, settings):
     monkeypatch.chdir(tmp_path)
-    folder = make_folder(place, settings)
+    folder = make_folder(absolute(place), settings)
     monkeypatch.chdir("/")
     write_part(folder, 3, frames, 7, settings)
     assert list(read_part(folder, 3, settings)) == frames

@@ -7,10 +7,10 @@ import pytest
 from emberline.config.files import VALIDATE_OUTPUT
 from emberline.config.setting import Settings
 from emberline.errors import OutputExistsError
+from emberline.filesystems.generic import FsspecFileSystem
+from emberline.filesystems.local import LocalFileSystem
 from emberline.formats.commit import Output
-from emberline.formats.local import LocalFileSystem
 from emberline.formats.output import OutputError
-from emberline.formats.remote import RemoteFileSystem
 
 
 @pytest.fixture(params=["local", "memory"])
@@ -79,7 +79,7 @@ def test_a_killed_driver_does_not_block_the_rerun(root):
 
 
 def test_a_failure_while_publishing_leaves_nothing(root, tmp_path, monkeypatch):
-    kind = RemoteFileSystem if "://" in root else LocalFileSystem
+    kind = FsspecFileSystem if "://" in root else LocalFileSystem
     move = kind.move
 
     def failing(self, source, target):

@@ -7,7 +7,7 @@ import pytest
 from emberline.config.files import RECURSIVE, file_settings
 from emberline.config.setting import Settings
 from emberline.errors import InputError, UnsupportedError
-from emberline.formats.filesystem import Entry, absolute, path_text
+from emberline.filesystems import Entry, absolute, path_text
 from emberline.formats.paths import list_inputs
 from emberline.formats.splits import cut_files, gather_binary_files, gather_text_files
 from tests.formats.reading import write_tree

@@ -7,7 +7,7 @@ import pytest
 from emberline import SparkConf, SparkContext
 from emberline.config.setting import Settings
 from emberline.errors import InputError, JobFailedError, OutputExistsError
-from emberline.formats.remote import s3_options
+from emberline.filesystems.s3 import s3_options
 
 S3A = "spark.hadoop.fs.s3a."
 

@@ -421,14 +421,14 @@ class SparkContext:
 
     def getCheckpointDir(self) -> str | None:
         """This application's own folder inside the one given to `setCheckpointDir`."""
-        from emberline.formats.filesystem import uri
+        from emberline.filesystems import uri
 
         return self.engine.checkpoints.folder and uri(self.engine.checkpoints.folder)
 
     def _add(self, path: str, kind: Kind, recursive: bool) -> str:
         self.engine.check_running()
         path = os.fspath(path)
-        self._driver.add_file(path, kind, recursive)
+        self._driver.add_file(path, kind, recursive, self.engine.settings)
         self._added[path if "://" in path or path.startswith("file:") else f"file:{os.path.abspath(path)}"] = kind
         return path
 

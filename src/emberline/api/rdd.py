@@ -756,7 +756,7 @@ class RDD(Generic[T_co]):
 
     def getCheckpointFile(self) -> str | None:
         """The folder of this RDD's completed checkpoint."""
-        from emberline.formats.filesystem import uri
+        from emberline.filesystems import uri
 
         folder = self._lazy.made and self._lazy.made.checkpoint_folder
         return uri(folder) if folder else None

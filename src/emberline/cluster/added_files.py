@@ -8,7 +8,9 @@ import sys
 import threading
 from typing import Literal
 
-from emberline.errors import InputError
+from emberline.config.setting import Settings
+from emberline.errors import InputError, UnsupportedError
+from emberline.events.redaction import redact_urls
 from emberline.executor.environment import AddedFile, Environment, install
 
 log = logging.getLogger("emberline.cluster")
@@ -43,12 +45,12 @@ class AddedFiles:
                 self._environment = Environment(path, sys.prefix, cwd, self._files)
             return self._environment
 
-    def add(self, path: str, kind: Kind, recursive: bool) -> None:
+    def add(self, path: str, kind: Kind, recursive: bool, settings: Settings) -> None:
         source, name = _source_and_name(os.fspath(path))
         with self._lock:
             file = next((file for file in self._files if file.name == name), None)
             if file is None:
-                file = self._take_copy(source, name, kind, recursive)
+                file = self._take_copy(source, name, kind, recursive, settings)
             elif self._sources[name] != source and not self._same_bytes(file, source):
                 raise InputError(
                     f"{source} cannot be added as {name}: that name is taken by {self._sources[name]}. "
@@ -69,18 +71,19 @@ class AddedFiles:
     def close(self) -> None:
         sys.path[:] = [entry for entry in sys.path if entry not in self._path_entries]
 
-    def _take_copy(self, source: str, name: str, kind: Kind, recursive: bool) -> AddedFile:
+    def _take_copy(self, source: str, name: str, kind: Kind, recursive: bool, settings: Settings) -> AddedFile:
         number = len(self._files)
         served = f"{self._served}{number}"
         try:
             if "://" in source:
-                is_folder, mode = _download(source, served, recursive), 0o644
+                is_folder, mode = _download(source, served, recursive, settings), 0o644
             else:
                 is_folder, mode = _copy(source, served, recursive), os.stat(source).st_mode & 0o777 | 0o400
         except FileNotFoundError as error:
-            raise InputError(f"{source} cannot be added: {error.filename or 'it'} does not exist.") from None
-        except OSError as error:
-            raise InputError(f"{source} cannot be added: {error}.") from None
+            problem = f"{source} cannot be added: {error.filename or 'it'} does not exist."
+            raise InputError(redact_urls(problem)) from None
+        except (OSError, UnsupportedError) as error:
+            raise InputError(redact_urls(f"{source} cannot be added: {error}.")) from None
         file = AddedFile(number, name, os.path.getsize(served), mode, is_folder or kind == "archive", False)
         install(served, os.path.join(self.root, name), file)
         return file
@@ -105,6 +108,8 @@ class AddedFiles:
 
 def _source_and_name(path: str) -> tuple[str, str]:
     """`path#alias` gives the copy another name."""
+    from emberline.filesystems import absolute, name_of
+
     source, alias = path, ""
     if "#" in path and not os.path.exists(path):
         source, _, alias = path.rpartition("#")
@@ -114,7 +119,7 @@ def _source_and_name(path: str) -> tuple[str, str]:
         source = unquote(urlsplit(source).path)
     if "://" not in source:
         source = os.path.abspath(source)
-    name = alias or os.path.basename(source.partition("?")[0].rstrip("/") if "://" in source else source)
+    name = alias or name_of(absolute(source))
     if name in ("", ".", "..") or "/" in name or "\0" in name:
         raise InputError(f"{path} cannot be added as {name!r}: the name must be that of a file, with no folder in it.")
     return source, name
@@ -135,28 +140,31 @@ def _copy(source: str, served: str, recursive: bool) -> bool:
     return True
 
 
-def _download(url: str, served: str, recursive: bool) -> bool:
+def _download(url: str, served: str, recursive: bool, settings: Settings) -> bool:
+    """Says whether it was a folder."""
     import shutil
 
-    if url.startswith(("http://", "https://", "ftp://")):
-        from urllib.request import urlopen
+    from emberline.filesystems import locate
 
-        with urlopen(url, timeout=60) as response, open(served, "wb") as out:
-            shutil.copyfileobj(response, out)
-        return False
-    import fsspec
+    fs, path = locate(url, settings)
 
-    try:
-        filesystem, path = fsspec.url_to_fs(url)
-    except (ValueError, ImportError) as error:
-        raise InputError(f"{url} cannot be added: {error}.") from None
-    if not filesystem.isdir(path):
-        filesystem.get_file(path, served)
+    def fetch(file: str, copy: str) -> None:
+        with fs.stream(file) as source, open(copy, "wb") as target:
+            shutil.copyfileobj(source, target)
+
+    if not fs.is_folder(path):
+        fetch(path, served)
         return False
     if not recursive:
         raise InputError(f"{url} is a directory. Add it with addFile(path, recursive=True).")
+    root = served + ".folder"
     try:
-        filesystem.get(path.rstrip("/") + "/", served + ".folder", recursive=True)
-        return _copy(served + ".folder", served, recursive)
+        os.mkdir(root)
+        for entry in fs.walk(path):
+            if entry.name in ("", ".", ".."):  # an object's name may hold these, and would lead out of the folder
+                raise OSError(f"{entry.path} has a name that no local file can have")
+            copy = root + entry.path.removeprefix(path)
+            os.mkdir(copy) if entry.is_folder else fetch(entry.path, copy)
+        return _copy(root, served, recursive)
     finally:
-        shutil.rmtree(served + ".folder", ignore_errors=True)
+        shutil.rmtree(root, ignore_errors=True)

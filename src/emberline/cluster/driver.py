@@ -121,8 +121,9 @@ class Driver:
         blocks = self._look_up(lambda: list(self._shell.scheduler.directory.blocks_of(f"rdd_{rdd_id}")))
         return {int(block.rpartition("_")[2]) for block in blocks or ()}
 
-    def add_file(self, path: str, kind: Kind, recursive: bool = False) -> None:
-        self._files.add(path, kind, recursive)
+    def add_file(self, path: str, kind: Kind, recursive: bool = False, settings: Settings | None = None) -> None:
+        """`settings` are for a store's keys that the program has set since it started."""
+        self._files.add(path, kind, recursive, settings or self.settings)
 
     # Controls
 

@@ -8,15 +8,15 @@ from emberline.config.parsers import boolean, choice, integer, size
 from emberline.config.setting import Setting, Settings
 
 HADOOP = "spark.hadoop."
+_SPARKS_OWN = ("spark.files.", "spark.hadoopRDD.", "spark.checkpoint.")
 _INPUT = HADOOP + "mapreduce.input.fileinputformat."
 _OUTPUT = HADOOP + "mapreduce.output.fileoutputformat."
-_S3 = HADOOP + "fs.s3a."
 
 LOCAL_BLOCK_SIZE = Setting(
     HADOOP + "fs.local.block.size", size(minimum=1), 32 << 20, "Largest split of a local file.", shown="32m"
 )
 REMOTE_BLOCK_SIZE = Setting(
-    _S3 + "block.size", size(minimum=1), 32 << 20, "Largest split of a remote file.", shown="32m"
+    HADOOP + "fs.s3a.block.size", size(minimum=1), 32 << 20, "Largest split of a remote file.", shown="32m"
 )
 SPLIT_MIN_SIZE = Setting(_INPUT + "split.minsize", size(), 1, "Smallest split of a file.")
 SPLIT_MAX_SIZE: Setting[int | None] = Setting(
@@ -92,22 +92,9 @@ SEQUENCE_BLOCK_SIZE = Setting(
 )
 COMPRESS_CHECKPOINTS = Setting("spark.checkpoint.compress", boolean, True, "Compress reliable checkpoints.")
 
-S3_ENDPOINT: Setting[str | None] = Setting(_S3 + "endpoint", str, None, "URL or host of the S3 service.", shown="AWS")
-S3_REGION: Setting[str | None] = Setting(_S3 + "endpoint.region", str, None, "Region of the S3 service.")
-S3_ACCESS_KEY: Setting[str | None] = Setting(
-    _S3 + "access.key", str, None, "S3 access key.", shown="AWS's usual sources"
-)
-S3_SECRET_KEY: Setting[str | None] = Setting(
-    _S3 + "secret.key", str, None, "S3 secret key.", shown="AWS's usual sources"
-)
-S3_SESSION_TOKEN: Setting[str | None] = Setting(_S3 + "session.token", str, None, "Token of temporary S3 credentials.")
-S3_CREDENTIALS_PROVIDER = Setting(
-    _S3 + "aws.credentials.provider", str, "", "A class name with `Anonymous` in it reads public buckets unsigned."
-)
-S3_PATH_STYLE = Setting(_S3 + "path.style.access", boolean, False, "Put the bucket in the URL's path, not in its host.")
-S3_TLS = Setting(_S3 + "connection.ssl.enabled", boolean, True, "Use HTTPS for an endpoint that names no scheme.")
-
 _OLD_HADOOP_NAMES = {
+    "fs.default.name": "fs.defaultFS",
+    "dfs.block.size": "dfs.blocksize",
     "mapred.input.dir": "mapreduce.input.fileinputformat.inputdir",
     "mapred.input.dir.recursive": "mapreduce.input.fileinputformat.input.dir.recursive",
     "mapred.min.split.size": "mapreduce.input.fileinputformat.split.minsize",
@@ -124,10 +111,14 @@ _OLD_HADOOP_NAMES = {
 }
 
 
+def current_name(hadoop_key: str) -> str:
+    return _OLD_HADOOP_NAMES.get(hadoop_key, hadoop_key)
+
+
 def file_settings(settings: Settings, conf: Mapping[str, object] | None = None) -> Settings:
     """The settings that bear on files, with one call's Hadoop `conf` laid over them and Hadoop's old names updated."""
-    values = {key: value for key, value in settings.raw.items() if key.startswith(("spark.files.", "spark.hadoopRDD."))}
+    values = {key: value for key, value in settings.raw.items() if key.startswith(_SPARKS_OWN)}
     shared = {key.removeprefix(HADOOP): value for key, value in settings.raw.items() if key.startswith(HADOOP)}
     for key, value in (*shared.items(), *(conf or {}).items()):
-        values[HADOOP + _OLD_HADOOP_NAMES.get(key, key)] = str(value)
+        values[HADOOP + current_name(key)] = str(value)
     return Settings(values)

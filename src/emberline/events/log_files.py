@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+import os
 
 from emberline.config import event_log as config
 from emberline.config.setting import Settings
-from emberline.errors import SettingError
+from emberline.errors import SettingError, UnsupportedError
 from emberline.events.codecs import Writer
 from emberline.events.redaction import redact_urls
+from emberline.filesystems import join, locate
 
 _IN_PROGRESS = ".inprogress"
 
@@ -25,34 +26,32 @@ class LogFiles:
         self._index = self._file_bytes = 0
         overwrite = settings[config.OVERWRITE]
         try:
-            self._begin(settings[config.DIR], overwrite)
-        except (OSError, ValueError, ImportError) as error:
+            self._fs, folder = locate(os.path.expanduser(settings[config.DIR]), settings, default_fs=False)
+            self._begin(folder, overwrite)
+        except (OSError, ValueError, UnsupportedError) as error:
             problem = redact_urls(f"{settings[config.DIR]}: {error}")
             raise SettingError(f"No event log can be written in {problem}. Check {config.DIR.key}.") from error
 
-    def _begin(self, url: str, overwrite: bool) -> None:
-        from fsspec.core import url_to_fs
-
-        self._fs: Any
-        self._fs, folder = url_to_fs(url)
+    def _begin(self, folder: str, overwrite: bool) -> None:
         is_rolling = self._max_bytes is not None
-        self.path = f"{folder.rstrip('/')}/" + (f"eventlog_v2_{self._name}" if is_rolling else self._file_name)
+        self.path = join(folder, f"eventlog_v2_{self._name}" if is_rolling else self._file_name)
         self._marked = f"{self.path}/appstatus_{self._name}" if is_rolling else self.path
-        for earlier in filter(self._fs.exists, (self.path, self.path + _IN_PROGRESS)):
+        for earlier in filter(self._fs.stat, (self.path, self.path + _IN_PROGRESS)):
             if not overwrite:
                 raise FileExistsError(f"{earlier} exists, and {config.OVERWRITE.key} is off")
-            self._fs.rm(earlier, recursive=True)
-        self._fs.makedirs(self.path if is_rolling else folder, exist_ok=True)
+            self._fs.remove(earlier)
+        self._fs.make_folder(self.path if is_rolling else folder)
+        # An object store says that it cannot be written only when a file is closed.
+        self._fs.create(self._marked + _IN_PROGRESS).close()
         if is_rolling:
-            self._fs.touch(self._marked + _IN_PROGRESS)
             self._open_next()
         else:
-            self._writer = Writer(self._fs.open(self._marked + _IN_PROGRESS, "wb"), self._codec)
+            self._writer = Writer(self._fs.create(self._marked + _IN_PROGRESS), self._codec)
 
     def _open_next(self) -> None:
         self._index += 1
         self._file_bytes = 0
-        self._writer = Writer(self._fs.open(f"{self.path}/events_{self._index}_{self._file_name}", "wb"), self._codec)
+        self._writer = Writer(self._fs.create(f"{self.path}/events_{self._index}_{self._file_name}"), self._codec)
 
     def write(self, lines: bytes) -> None:
         if self._max_bytes is not None and self._file_bytes and self._file_bytes + len(lines) > self._max_bytes:
@@ -67,4 +66,4 @@ class LogFiles:
     def close(self, *, complete: bool) -> None:
         self._writer.close()
         if complete:
-            self._fs.mv(self._marked + _IN_PROGRESS, self._marked)
+            self._fs.move(self._marked + _IN_PROGRESS, self._marked)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from emberline.filesystems import uri
 from emberline.formats.blocks import BLOCK_BYTES, Cursor, FormatError
 from emberline.formats.compression import codec_of
-from emberline.formats.filesystem import uri
 from emberline.formats.input import InputFile
 
 

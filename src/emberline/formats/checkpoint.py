@@ -16,14 +16,14 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import IO
 
 import xxhash
 
 from emberline.config.files import COMPRESS_CHECKPOINTS
 from emberline.config.setting import Settings
 from emberline.errors import DamagedDataError
-from emberline.formats.filesystem import Readable, absolute, join
-from emberline.formats.local import filesystem_of
+from emberline.filesystems import filesystem_of, join
 from emberline.formats.output import write_file, writing
 
 VERSION = 1
@@ -32,16 +32,14 @@ _HEADER = struct.Struct(">8sHBI")
 _END = b"\xff" * 8
 
 
-def make_folder(path: str, settings: Settings) -> str:
-    """Creates the folder with its parents, and returns its absolute path."""
-    folder = absolute(path)
+def make_folder(folder: str, settings: Settings) -> str:
+    """Creates a qualified folder with its parents, and returns it."""
     with writing(folder):
         filesystem_of(folder, settings).make_folder(folder)
     return folder
 
 
-def remove_folder(path: str, settings: Settings) -> None:
-    folder = absolute(path)
+def remove_folder(folder: str, settings: Settings) -> None:
     filesystem_of(folder, settings).remove(folder)
 
 
@@ -62,7 +60,7 @@ def read_part(folder: str, index: int, settings: Settings) -> Iterator[bytes]:
         entry = fs.stat(path)
         if entry is None:
             raise ValueError("is missing. Checkpoints need a folder that lasts, and that every host can see")
-        with closing(fs.open(path)) as file:
+        with closing(fs.stream(path)) as file:
             yield from _decode(file, entry.size, index)
     except ValueError as error:
         raise DamagedDataError(f"The checkpoint file {path} {error}.") from None
@@ -91,7 +89,7 @@ def _encode(index: int, frames: Iterable[bytes], compress: bool) -> Iterator[byt
     yield _END + checksum.digest()
 
 
-def _decode(file: Readable, size: int, index: int) -> Iterator[bytes]:
+def _decode(file: IO[bytes], size: int, index: int) -> Iterator[bytes]:
     checksum = xxhash.xxh3_64()
 
     def take(count: int) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from emberline.config.files import COMPRESS_OUTPUT, OUTPUT_CODEC
 from emberline.config.setting import Settings
 from emberline.errors import UnsupportedError
+from emberline.filesystems import name_of
 from emberline.formats.blocks import Cursor, FormatError, gathered, sliced
 
 Transform = Callable[[Iterable[bytes]], Iterator[bytes]]
@@ -31,7 +32,8 @@ class Codec(NamedTuple):
 
 def codec_of(path: str) -> Codec | None:
     """The codec that a file's name asks for."""
-    return _BY_SUFFIX.get(path[path.rfind(".") :].lower())
+    name = name_of(path)
+    return _BY_SUFFIX.get(name[name.rfind(".") :].lower())
 
 
 def is_splittable(path: str) -> bool:

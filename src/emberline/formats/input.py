@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from emberline.config.files import IGNORE_CORRUPT, IGNORE_MISSING
 from emberline.errors import InputError, TaskAbortError
+from emberline.filesystems import filesystem_of, is_local, uri
 from emberline.formats.blocks import BLOCK_BYTES, FormatError, sliced
-from emberline.formats.filesystem import Readable, is_local, uri
-from emberline.formats.local import filesystem_of
 from emberline.records.batch import Batch, batch_of
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ _REMOTE_READ_BYTES = 8 << 20
 class InputFile:
     """The file of one split. Its streams are independent, and may run past the split to finish a record."""
 
-    def __init__(self, file: Readable, split: Split, metrics: TaskMetrics) -> None:
+    def __init__(self, file: IO[bytes], split: Split, metrics: TaskMetrics) -> None:
         self.split = split
         self._file = file
         self._metrics = metrics

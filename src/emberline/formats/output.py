@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from emberline.errors import Py4JJavaError
-from emberline.formats.filesystem import FileSystem
+from emberline.filesystems import FileSystem
 
 
 class OutputError(Py4JJavaError):

@@ -12,9 +12,8 @@ from collections.abc import Iterator
 from emberline.config import files
 from emberline.config.setting import Settings
 from emberline.errors import InputError
-from emberline.formats.filesystem import Entry, FileSystem, absolute, is_local, join, uri
+from emberline.filesystems import Entry, FileSystem, filesystem_of, is_local, join, qualified, uri
 from emberline.formats.input import warn
-from emberline.formats.local import filesystem_of
 
 _WILDCARDS = frozenset("*?[\\")
 _HIDDEN = ("_", ".")
@@ -38,8 +37,8 @@ def list_inputs(spec: str, working_folder: str, settings: Settings, *, skip_subf
 
 
 def _members(spec: str, folder: str, settings: Settings) -> list[str]:
-    whole = absolute(spec, folder)
-    members = [absolute(member, folder) for member in _split_commas(spec) if member]
+    whole = qualified(spec, settings, folder)
+    members = [qualified(member, settings, folder) for member in _split_commas(spec) if member]
     if members == [whole]:
         return members
     try:
@@ -49,11 +48,15 @@ def _members(spec: str, folder: str, settings: Settings) -> list[str]:
     return [whole] if is_one_name or not members else members
 
 
-def _visible_matches(fs: FileSystem, path: str, settings: Settings) -> list[Entry]:
+def glob(fs: FileSystem, path: str) -> list[Entry]:
+    """What a qualified path or pattern matches, hidden or not."""
     if literal := fs.stat(path):
-        matches = [literal]
-    else:
-        matches = sorted({entry for pattern in _expand_braces(path) for entry in _glob(fs, pattern)})
+        return [literal]
+    return sorted({entry.path: entry for each in _expand_braces(path) for entry in _glob(fs, each)}.values())
+
+
+def _visible_matches(fs: FileSystem, path: str, settings: Settings) -> list[Entry]:
+    matches = glob(fs, path)
     if visible := [entry for entry in matches if not entry.name.startswith(_HIDDEN)]:
         return visible
     if matches:

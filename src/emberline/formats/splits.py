@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from emberline.config import files
 from emberline.config.setting import Settings
+from emberline.filesystems import Entry, is_local
 from emberline.formats.compression import is_splittable
-from emberline.formats.filesystem import Entry, is_local
 
 _SLOP = 1.1  # the last split may be this much longer than the others
 
@@ -43,9 +43,15 @@ def cut_files(
     for entry in entries:
         if entry.size == 0 and settings[files.IGNORE_EMPTY_SPLITS]:
             continue
-        block = settings[files.LOCAL_BLOCK_SIZE if is_local(entry.path) else files.REMOTE_BLOCK_SIZE]
+        block = (
+            entry.block_size or settings[files.LOCAL_BLOCK_SIZE if is_local(entry.path) else files.REMOTE_BLOCK_SIZE]
+        )
         step = max(smallest, block if goal is None else min(goal, block))
-        splits = _cut(entry, max(step - step % unit, unit)) if is_splittable(entry.path) else [_whole(entry)]
+        splits = (
+            _cut(entry, max(step - step % unit, unit))
+            if entry.seekable and is_splittable(entry.path)
+            else [_whole(entry)]
+        )
         partitions += [(split,) for split in splits]
     return partitions
 

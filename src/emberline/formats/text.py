@@ -6,10 +6,10 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
+from emberline.filesystems import uri
 from emberline.formats.blocks import sliced
 from emberline.formats.compression import BZIP2, codec_of
 from emberline.formats.encoding import Decoding, choose_decoding, refuse_archive
-from emberline.formats.filesystem import uri
 from emberline.formats.input import InputFile
 from emberline.formats.lines import Lines
 from emberline.records.batch import Batch, Strings, items_of

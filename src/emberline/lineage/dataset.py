@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from emberline.config.setting import Settings
 from emberline.errors import TaskAbortError
 from emberline.events.values import CallSite, Level
 from emberline.fusion.plan import CACHE, ITERATE, Batches, Sink, Source
@@ -26,6 +27,7 @@ class Dataset:
     """A subclass supplies `compute`. By default, partition i depends on partition i of each parent."""
 
     checkpoint_folder: str | None = None
+    _checkpoint_settings = Settings()
     cut_locally = False
     input_sink: Sink = ITERATE
     """How `compute` consumes its parents' flows."""
@@ -89,9 +91,10 @@ class Dataset:
     def persist(self, level: Level | None) -> None:
         self.level = self.node.level = level
 
-    def cut_lineage(self, checkpoint_folder: str | None) -> None:
+    def cut_lineage(self, checkpoint_folder: str | None, settings: Settings | None = None) -> None:
         """Forgets the parents, whose work is now in the folder or, with no folder, in this dataset's blocks."""
         self.checkpoint_folder = checkpoint_folder
+        self._checkpoint_settings = settings or Settings()
         self.cut_locally = checkpoint_folder is None
         self.node.dependencies = self.parents = self.keep_alive = self.steps = ()
         self.node.source_hosts = None
@@ -104,9 +107,8 @@ class Dataset:
 
     def _uncached(self, split: int, task: Task) -> Flow:
         if self.checkpoint_folder is not None:
-            return Flow(
-                Batches(_read_checkpoint(self.checkpoint_folder, split, task), Source("checkpoint")), split, task
-            )
+            batches = _read_checkpoint(self.checkpoint_folder, self._checkpoint_settings, split, task)
+            return Flow(Batches(batches, Source("checkpoint")), split, task)
         if self.cut_locally:
             raise TaskAbortError(
                 f"[CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND] Block rdd_{self.id}_{split} of a local checkpoint is gone: its "
@@ -115,10 +117,10 @@ class Dataset:
         return Flow.of(self.compute(split, task), split, task)
 
 
-def _read_checkpoint(folder: str, split: int, task: Task) -> Iterator[Batch]:
+def _read_checkpoint(folder: str, settings: Settings, split: int, task: Task) -> Iterator[Batch]:
     from emberline.formats.checkpoint import read_part
 
-    for frame in read_part(folder, split, task.settings):
+    for frame in read_part(folder, split, settings):
         batch = codec.loads(frame)
         task.metrics.input_bytes += len(frame)
         task.metrics.input_records += len(batch)

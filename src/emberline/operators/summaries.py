@@ -9,6 +9,7 @@ from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any, ClassVar
 
+from emberline.config.setting import Settings
 from emberline.fusion import sinks
 from emberline.fusion.plan import Batches, Reduction
 from emberline.fusion.steps import Function
@@ -148,11 +149,12 @@ class Glom(Operator, frozen=True):
 
 class WriteCheckpoint(Operator, frozen=True):
     folder: str
+    settings: Settings
 
     def apply(self, flow: Flow) -> Batches:
         from emberline.formats.checkpoint import write_part
 
-        write_part(self.folder, flow.partition, map(codec.dumps, flow.batches()), flow.task.info.id, flow.task.settings)
+        write_part(self.folder, flow.partition, map(codec.dumps, flow.batches()), flow.task.info.id, self.settings)
         return just()
 
 

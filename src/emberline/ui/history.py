@@ -8,10 +8,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from typing import Any
 
 from emberline.events.redaction import redact_urls
+from emberline.filesystems import Entry
 from emberline.insight.logs.reader import load, load_outline
 from emberline.insight.logs.source import LogError, may_be_log, open_file_system
 from emberline.ui.catalog import Listing, Run, UnknownRunError
@@ -68,7 +67,7 @@ class HistoryCatalog:
         with log.lock:
             run, stamp, began = log.run, self._stamp(log.location), time.monotonic()
             if run is None or (stamp != log.run_stamp and began >= log.reread_after):
-                run = log.run = Run(load(self._url(log.location)), f"/history/{key}")
+                run = log.run = Run(load(log.location), f"/history/{key}")
                 run.version, log.run_stamp = hash(stamp), stamp
                 log.reread_after = began + (time.monotonic() - began) / _REREAD_SHARE
             self._keep_open(log)
@@ -87,9 +86,8 @@ class HistoryCatalog:
                 self._opened.pop(0).run = None
 
     def _locations(self) -> list[str]:
-        self._fs.invalidate_cache()
         try:
-            names = sorted(name.rstrip("/") for name in self._fs.ls(self._folder, detail=False))
+            names = [entry.path for entry in self._files_at(self._folder)]
         except FileNotFoundError:
             raise LogError(f"{self._shown} does not exist. Name the folder that spark.eventLog.dir names.") from None
         except OSError as error:
@@ -98,18 +96,17 @@ class HistoryCatalog:
             return [self._folder]
         return list(filter(may_be_log, names))
 
-    def _url(self, location: str) -> str:
-        return str(self._fs.unstrip_protocol(location)).removeprefix("file://")
+    def _files_at(self, location: str) -> list[Entry]:
+        if (entry := self._fs.stat(location)) is None:
+            raise FileNotFoundError(location)
+        return self._fs.list(location) if entry.is_folder else [entry]
 
     def _stamp(self, location: str) -> _Stamp:
         """Empty if the log is gone."""
-        self._fs.invalidate_cache()
         try:
-            info = self._fs.info(location)
-            files = self._fs.ls(location, detail=True) if info["type"] == "directory" else [info]
+            return tuple((file.path, file.size, file.modified) for file in self._files_at(location))
         except OSError:
             return ()
-        return tuple(sorted((file["name"], file.get("size") or 0, _modified(file)) for file in files))
 
     def _outline(self, log: _Log) -> None:
         stamp = self._stamp(log.location)
@@ -117,7 +114,7 @@ class HistoryCatalog:
             return
         log.stamp = stamp
         try:
-            outline = load_outline(self._url(log.location))
+            outline = load_outline(log.location)
         except LogError as error:
             log.listing, log.problem = None, str(error)
             return
@@ -133,9 +130,3 @@ class HistoryCatalog:
             copies += 1
             key = f"{stem}~{copies}"
         return key
-
-
-def _modified(info: dict[str, Any]) -> float:
-    """Each file system has its own name for this, or none."""
-    value = info.get("mtime") or info.get("LastModified") or info.get("created")
-    return value.timestamp() if isinstance(value, datetime) else value if isinstance(value, int | float) else 0.0

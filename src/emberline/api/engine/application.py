@@ -12,6 +12,7 @@ from emberline.api.monitoring.status import StatusTracker
 from emberline.cluster.masters import open_launcher
 from emberline.config.application import NAME
 from emberline.config.cluster import MASTER
+from emberline.config.hadoop_site import site_settings
 from emberline.config.setting import Settings
 from emberline.events.bus import EventBus
 from emberline.events.log import start_event_log
@@ -23,6 +24,7 @@ class Application:
 
     def __init__(self, settings: Settings, bus: EventBus, started: ExitStack) -> None:
         now = time.time()
+        settings.raw.update(site_settings(settings.raw))
         launcher = open_launcher(settings)
         started.callback(launcher.stop)
         # Imported only now, while the agents are starting on other cores.

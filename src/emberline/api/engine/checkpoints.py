@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from emberline.config.execution import CLEAN_CHECKPOINTS
+from emberline.config.files import file_settings
 from emberline.events.values import Level
 from emberline.lineage.dataset import Dataset
 from emberline.operators import summaries
@@ -38,9 +38,11 @@ class Checkpoints:
         """Checkpoints go in a new folder inside `path`, so that applications can share it."""
         from uuid import uuid4
 
+        from emberline.filesystems import join, qualified
         from emberline.formats.checkpoint import make_folder
 
-        self.folder = make_folder(f"{os.fspath(path).rstrip('/')}/{uuid4()}", self._settings)
+        settings = file_settings(self._settings)
+        self.folder = make_folder(join(qualified(path, settings), str(uuid4())), settings)
 
     def mark(self, dataset: Dataset, *, local: bool) -> None:
         if dataset.checkpoint_folder is None and not dataset.cut_locally:
@@ -61,7 +63,9 @@ class Checkpoints:
             try:
                 if local:
                     self._cache_the_rest(dataset)
-                dataset.cut_lineage(None if local else self._write(dataset))
+                    dataset.cut_lineage(None)
+                else:
+                    self._write(dataset)
             except BaseException:
                 self._pending[dataset] = local
                 raise
@@ -71,15 +75,15 @@ class Checkpoints:
         if missing := [partition for partition in range(dataset.num_partitions) if partition not in cached]:
             self._consume(dataset, summaries.Count(), missing)
 
-    def _write(self, dataset: Dataset) -> str:
+    def _write(self, dataset: Dataset) -> None:
         from emberline.formats.checkpoint import make_folder, remove_folder
 
-        settings = self._settings
+        settings = file_settings(self._settings)
         folder = make_folder(f"{self.folder}/rdd-{dataset.id}", settings)
-        self._consume(dataset, summaries.WriteCheckpoint(folder), None)
-        if settings[CLEAN_CHECKPOINTS]:
+        self._consume(dataset, summaries.WriteCheckpoint(folder, settings), None)
+        dataset.cut_lineage(folder, settings)
+        if self._settings[CLEAN_CHECKPOINTS]:
             self._when_dropped(dataset, partial(remove_folder, folder, settings))
-        return folder
 
 
 def with_disk(level: Level | None) -> Level:

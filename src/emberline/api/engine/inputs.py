@@ -12,8 +12,8 @@ from emberline.api.engine.core import Engine
 from emberline.api.engine.lazy import LazyDataset
 from emberline.config.files import file_settings
 from emberline.config.setting import Settings
+from emberline.filesystems import Entry, path_text, working_folder
 from emberline.formats import splits
-from emberline.formats.filesystem import Entry, path_text, working_folder
 from emberline.formats.input import Reader
 from emberline.formats.paths import list_inputs
 from emberline.lineage.files import FileDataset

@@ -18,9 +18,9 @@ from emberline.api.rdd import RDD, wrap
 from emberline.api.values.row import Row, _create_row
 from emberline.config.files import RECURSIVE, file_settings
 from emberline.errors import AnalysisException, InputError, outside_core
+from emberline.filesystems import Entry, path_text, working_folder
 from emberline.formats import text
 from emberline.formats.compression import is_splittable
-from emberline.formats.filesystem import Entry, path_text, working_folder
 from emberline.formats.lines import Lines
 from emberline.formats.paths import list_inputs
 from emberline.formats.splits import Partitions, Split

@@ -1,4 +1,4 @@
-"""Finds the bytes of an event log: in a file, a rolling folder or a download, on any fsspec file system.
+"""Finds the bytes of an event log: in a file, a rolling folder or a download, on any file system.
 
 Formats are told by content, never by name, since logs get renamed on their way. Nothing is unpacked to disk.
 """
@@ -15,11 +15,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-from emberline.errors import DamagedDataError, InputError
+from emberline.errors import DamagedDataError, InputError, UnsupportedError
 from emberline.events import codecs
 from emberline.events.redaction import redact_urls
+from emberline.filesystems import FileSystem, locate, name_of, parent
 from emberline.storage.chained import as_file
 
 _ROLLING_PART = re.compile(r"events_(\d{1,9})_.+")
@@ -60,35 +61,36 @@ class LogSource:
             self._archive.close()
 
     def _find(self, location: str) -> list[Part]:
-        info = self._fs.info(location)
-        if info["type"] == "directory":
+        if (entry := self._fs.stat(location)) is None:
+            raise FileNotFoundError(location)
+        if entry.is_folder:
             return self._in_folder(location)
-        self.stored_bytes = info.get("size") or 0
-        if posixpath.basename(location).startswith("appstatus_"):
-            return self._in_folder(posixpath.dirname(location))
+        self.stored_bytes = entry.size
+        if entry.name.startswith("appstatus_"):
+            return self._in_folder(parent(location))
         if self.stored_bytes:  # a pipe has no size, and must not be read twice
-            with self._fs.open(location, "rb") as file:
+            with self._fs.open(location) as file:
                 if file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC:
                     return self._in_zip(location)
         return [self._part(location)]
 
     def _part(self, location: str) -> Part:
-        return Part(posixpath.basename(location), lambda: self._fs.open(location, "rb"))
+        return Part(name_of(location), lambda: self._fs.stream(location))
 
     def _in_folder(self, location: str) -> list[Part]:
-        entries = {entry["name"].rstrip("/"): entry for entry in self._fs.ls(location, detail=True)}
+        entries = {entry.path: entry for entry in self._fs.list(location)}
         names = self._one_log(entries)
-        if entries[names[0]]["type"] == "directory":
+        if entries[names[0]].is_folder:
             if not posixpath.basename(names[0]).startswith("eventlog_v2_"):
                 raise LogError(f"{self.shown} holds no event log, only a folder. Try {redact_urls(names[0])}.")
             return self._in_folder(names[0])
         if len(names) == 1:
             return self._find(names[0])
-        self.stored_bytes = sum(entries[name].get("size") or 0 for name in names)
+        self.stored_bytes = sum(entries[name].size for name in names)
         return [self._part(name) for name in names]
 
     def _in_zip(self, location: str) -> list[Part]:
-        self._archive = self._fs.open(location, "rb")
+        self._archive = self._fs.stream(location)
         try:
             archive = zipfile.ZipFile(self._archive)
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
@@ -140,16 +142,12 @@ class LogSource:
         return [by_number[number] for number in numbers]
 
 
-def open_file_system(path: str | os.PathLike[str]) -> tuple[Any, str]:
-    """The fsspec file system of a path or URL, and the path within it."""
-    from fsspec.core import url_to_fs
-
+def open_file_system(path: str | os.PathLike[str]) -> tuple[FileSystem, str]:
+    """The file system of a log's path, and the path qualified. A path without a scheme is local."""
     try:
-        file_system, location = url_to_fs(re.sub(r"^s3[an]://", "s3://", os.fspath(path)))
-    except (ImportError, ValueError) as error:
+        return locate(os.path.expanduser(path) or ".", default_fs=False)
+    except UnsupportedError as error:
         raise LogError(redact_urls(f"{os.fspath(path)} cannot be opened: {error}")) from None
-    file_system.invalidate_cache()  # a log in progress grows between two looks
-    return file_system, location
 
 
 def may_be_log(name: str) -> bool:

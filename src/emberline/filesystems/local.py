@@ -1,30 +1,36 @@
-"""The local file system, and the choice between it and a remote one."""
+"""The local file system, and whatever is mounted in it."""
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
+from typing import IO
 
-from emberline.config.setting import Settings
-from emberline.formats.filesystem import Entry, FileSystem, Readable, Writable, is_local, join
+from emberline.filesystems.base import Entry, FileSystem, os_error
+from emberline.filesystems.paths import join
 
 
-class LocalFileSystem:
+class LocalFileSystem(FileSystem):
+    renames_folders = True
+
     def stat(self, path: str) -> Entry | None:
         try:
             found = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Entry(path, found.st_size, stat.S_ISDIR(found.st_mode))
+        return Entry(path, found.st_size, stat.S_ISDIR(found.st_mode), found.st_mtime)
 
     def list(self, folder: str) -> list[Entry]:
         entries = (self.stat(join(folder, name)) for name in sorted(os.listdir(folder)))
         return [entry for entry in entries if entry]
 
-    def open(self, path: str) -> Readable:
+    def open(self, path: str) -> IO[bytes]:
         return open(path, "rb")
 
-    def create(self, path: str) -> Writable:
+    stream = open
+
+    def create(self, path: str) -> IO[bytes]:
         return open(path, "wb")
 
     def make_folder(self, path: str) -> None:
@@ -33,6 +39,16 @@ class LocalFileSystem:
     def move(self, source: str, target: str) -> None:
         os.replace(source, target)
 
+    def rename(self, source: str, target: str) -> None:
+        if os.path.lexists(target):
+            raise os_error(errno.EEXIST, target)
+        try:
+            os.rename(source, target)
+        except OSError as error:
+            if error.errno == errno.ENOTEMPTY:  # it was taken just now
+                raise os_error(errno.EEXIST, target) from None
+            raise
+
     def remove(self, path: str) -> None:
         import shutil
 
@@ -40,11 +56,3 @@ class LocalFileSystem:
             shutil.rmtree(path)
         elif os.path.lexists(path):
             os.unlink(path)
-
-
-def filesystem_of(path: str, settings: Settings) -> FileSystem:
-    if is_local(path):
-        return LocalFileSystem()
-    from emberline.formats.remote import RemoteFileSystem
-
-    return RemoteFileSystem(path, settings)
