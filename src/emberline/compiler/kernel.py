@@ -90,6 +90,7 @@ class Version:
             self._refusal = refusal.copy()
         unit = units[-1]
         self.assumptions, self.inputs = unit.outer.assumptions(), list(unit.inputs.values())
+        self.effects = list(unit.effects.values())
         self.context_words, self._routines = unit.context_words, unit.routines
 
     def checked(self) -> Version:

@@ -12,6 +12,8 @@ _BUILTINS = "numbers syntax structs lists iteration tables sorting strings split
 
 _LIBRARIES: dict[str, str] = {
     # A module of primitives: the libraries, or the single callables, that it is loaded for.
+    "accumulators": "emberline.accumulate operator.iadd",
+    "randomness": "random",
 }
 
 _loaded: set[str] = set()

@@ -150,7 +150,7 @@ def describe(part: Any) -> str:
         fields = [
             describe(value) if name in ("function", "destination") else f"{name}={describe(value)}"
             for name, value in given
-            if value is not None and name != "indexed"
+            if value is not None and name not in ("indexed", "is_adapter", "can_cut_after")
         ]
         return type(part).__name__ + (f"({', '.join(fields)})" if fields else "")
     if isinstance(part, partial):

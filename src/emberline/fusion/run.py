@@ -18,7 +18,8 @@ from emberline.fusion.choose import Choice, choose
 from emberline.fusion.choose import Options as Options
 from emberline.fusion.engines import Input
 from emberline.fusion.pacing import MOST_RECORDS
-from emberline.fusion.plan import COLLECT, ITERATE, Batches, Reduction, Sink, Source, StagePlan, source_of
+from emberline.fusion.piecewise import Chain, as_piecewise, python_loop
+from emberline.fusion.plan import COLLECT, ITERATE, Batches, Iterate, Reduction, Sink, Source, StagePlan, source_of
 from emberline.fusion.segment import Segment, kind_of
 from emberline.fusion.sinks import Combine, Count, Fold, State, functions_of
 from emberline.fusion.steps import CrossValues, FlatMap, FlatMapValues, Function, Map, MapPartition, MapValues, Step
@@ -76,8 +77,8 @@ class Run:
             else:
                 loop.drain(records, state, pause)
 
-    def loop(self) -> Segment:
-        return Segment(self._steps, self._inlines, self._options.source_text)
+    def loop(self) -> Segment | Chain:
+        return python_loop(self._steps, self._inlines, self._options.source_text)
 
     def report(self, choice: Choice, *, sink_only: bool = False) -> Execution:
         """Tells the task's metrics. A run that is like an earlier one of the task adds to that one's figures."""
@@ -93,18 +94,18 @@ class Run:
             reported.append(execution)
         return execution
 
-    def _parts(self) -> Iterator[tuple[Segment, Iterable[Any]]]:
+    def _parts(self) -> Iterator[tuple[Segment | Chain, Iterable[Any]]]:
         """What the chosen engine makes of the input, then what it leaves; each with the steps that remain."""
         records, transform = self._records, self.choice.transform
         if transform is None or self._execution is None or not isinstance(records, Batches):
             yield self.loop(), records
             return
-        left, loops = Input(records.batches), dict[tuple[int, bool], Segment]()
+        left, loops = Input(records.batches), dict[tuple[int, bool], Segment | Chain]()
         for key, parts in groupby(transform(left, self._execution), lambda part: (len(part.steps), part.is_short)):
             first = next(parts)
             if key not in loops:
                 inlines = (lambda _: False) if first.is_short else self._inlines
-                loops[key] = Segment(first.steps, inlines, self._options.source_text)
+                loops[key] = python_loop(first.steps, inlines, self._options.source_text)
             yield loops[key], Batches((part.records for part in chain([first], parts)), records.source)
         if left.peek() is not None:
             yield self.loop(), Batches(left, records.source)
@@ -124,6 +125,8 @@ def last_run(steps: Sequence[Step], records: Iterable[Any], sink: Sink, options:
     source = source_of(records)
     if not steps:
         return Run(steps, records, source, sink, options)
+    if MapPartition in map(type, steps):
+        steps = opened(StagePlan(source, tuple(steps), sink), options)
     last_opaque = max([index for index, step in enumerate(steps) if type(step) is MapPartition], default=-1)
     tail: list[Step] = []
     loops = depth = 0
@@ -161,6 +164,13 @@ def last_run(steps: Sequence[Step], records: Iterable[Any], sink: Sink, options:
             tail.append(step)
             loops += added
     return Run(tail, records, source, sink, options)
+
+
+def opened(plan: StagePlan, options: Options) -> Sequence[Step]:
+    """Its steps, with the functions of whole partitions made `Piecewise` if that might get them compiled."""
+    if isinstance(plan.sink, Iterate) or choose(plan, options).transform is None:
+        return plan.steps
+    return as_piecewise(plan.steps, options.partition, options.source_text)
 
 
 class Into(Sink, frozen=True):
@@ -201,12 +211,12 @@ def loop_source(steps: Sequence[Step], sink: State | None, options: Options, lay
 
     `layout` is that of the source's batches.
     """
-    loop = Run(steps, (), source_of(()), ITERATE, options).loop()
+    loop = Segment(steps, lambda _: options.inline, options.source_text)
     return loop.loop_for(put_together(layout, repeat(())), kind_of(sink), sink).source()
 
 
 def _drain(
-    loop: Segment, source: Source, state: State, pause: Callable[[], None] | None, batches: Iterable[Batch]
+    loop: Segment | Chain, source: Source, state: State, pause: Callable[[], None] | None, batches: Iterable[Batch]
 ) -> None:
     loop.drain(Batches(batches, source), state, pause)
 

@@ -68,6 +68,15 @@ class MapPartition(Struct, frozen=True):
     function: Callable[..., Iterable[Any]]
     indexed: bool = True
     """If not, the function takes only the iterator."""
+    is_adapter: bool = False
+    """Whether it only puts the same records into the kind of iterable that PySpark would give the next step."""
+
+
+class Piecewise(Struct, frozen=True):
+    """A function of an iterator that treats each record by itself, and so may be given a partition in pieces."""
+
+    function: Callable[..., Iterable[Any]]
+    can_cut_after: Callable[[Any], bool] | None = None
 
 
 Step = (
@@ -83,6 +92,7 @@ Step = (
     | AsText
     | CrossValues
     | MapPartition
+    | Piecewise
 )
 RECORDWISE = (Map, Filter, MapValues, KeyBy, Item, Pair, FirstTwo)
 """The steps that make at most one record of each."""

@@ -36,9 +36,9 @@ class Pipeline(Dataset):
         if steps and type(steps[0]) is MapPartition:
             # Only within a pipeline does one such step get what the last returned. PySpark's range is such a step.
             if isinstance(parent, RangeDataset) and parent.level is None:
-                flow = flow.then([MapPartition(parent.as_argument)])
+                flow = flow.then([MapPartition(parent.as_argument, is_adapter=True)])
             elif flow.steps:
-                flow = flow.then([MapPartition(iter, indexed=False)])
+                flow = flow.then([MapPartition(iter, indexed=False, is_adapter=True)])
         return flow.then(steps)
 
     def _unpickle(self, task: Task) -> Sequence[AnyStep]:

@@ -130,6 +130,12 @@ class _TaskAccumulator(Accumulator[T]):
             self._enlist()
         self._value = self.accum_param.addInPlace(self._value, term)
 
+    def _replace(self, total: T) -> None:
+        """For a kernel, which has added to a copy of the value."""
+        if not self._enlisted:
+            self._enlist()
+        self._value = total
+
     def _enlist(self) -> None:
         if not isinstance(self._zero, int | float | complex):
             import copy

@@ -76,6 +76,10 @@ def flattened(function: Function, record: Any) -> Iterator[Any]:
     yield from function(record)
 
 
+def piecewise(function: Function, record: Any) -> Iterator[Any]:
+    yield from function(iter((record,)))
+
+
 def with_mapped_value(function: Function, record: Any) -> Iterator[Any]:
     yield record[0], function(record[1])
 

@@ -17,8 +17,10 @@ from emberline.compiler.primitives.machine import (
     text_like,
     trailing_zeros,
 )
-from emberline.compiler.table import machine, primitive
+from emberline.compiler.table import intrinsic, machine, primitive
+from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import Opaque
+from emberline.compiler.values import NONE, Value
 
 _TOP, _START = 8 * Context.ARENA_TOP, 8 * Context.ARENA_START
 _POSITION, _ROWS, _DONE = 8 * Context.POSITION, 8 * Context.ROWS, 8 * Context.DONE
@@ -43,9 +45,21 @@ def progress() -> tuple[int, int]:
     return load_word(context() + _POSITION), load_word(context() + _ROWS)
 
 
+def _keep_effects(tx: Translator) -> Value:
+    for effect in tx.unit.effects.values():
+        for slot in range(effect.slot, effect.slot + 2 * effect.pairs, 2):
+            tx.emit("store", tx.slot(slot + 1), tx.emit("load_word", tx.slot(slot)))
+    return NONE
+
+
+@intrinsic(_keep_effects)
+def _commit_effects() -> None: ...
+
+
 @machine
 def commit(position: int, rows: int) -> None:
     """A record is done, and its memory is free. If a guard fails from here on, Python goes on from this position."""
+    _commit_effects()
     store_word(context() + _POSITION, position)
     store_word(context() + _ROWS, rows)
     store_word(context() + _DONE, load_word(context() + _DONE) + 1)

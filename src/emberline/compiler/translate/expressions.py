@@ -192,6 +192,8 @@ def assign(tx: Translator, target: ast.expr, value: Value) -> None:
     match target:
         case ast.Name(name) if variable := tx.frame.variable(name):
             tx.variables[variable] = value
+        case ast.Name(name) if isinstance(value, Static) and value.source == getattr(tx.outer_name(name), "source", -1):
+            pass  # as after `accumulator += 1`
         case ast.Tuple(parts) | ast.List(parts):
             stars = [index for index, part in enumerate(parts) if isinstance(part, ast.Starred)]
             unpacked = tx.apply(syntax.unpack, value, number(len(parts)), number(stars[0] if stars else -1))

@@ -40,9 +40,9 @@ def _statement(tx: Translator, node: ast.stmt) -> None:
             _return(tx, evaluate(tx, value) if value else NONE)
         case ast.If(condition, yes, no):
             branch(tx, condition, lambda: _run(tx, yes), lambda: _run(tx, no))
-        case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(ast.Name(), value=None) | ast.Global():
+        case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(ast.Name(), value=None):
             pass
-        case ast.Nonlocal(names) if all(map(tx.frame.variable, names)):
+        case ast.Nonlocal() | ast.Global():
             pass
         case ast.Expr(ast.YieldFrom(items)):
             assert tx.frame.on_yield is not None

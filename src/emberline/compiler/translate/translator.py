@@ -295,6 +295,8 @@ class Translator(Builder):
         if isinstance(function, Static) and primitives_for(function.value):
             return self._call_primitive(function.value, arguments, keywords)
         if isinstance(function, Static) and type(function.value) is FunctionType:
+            if _adds_to_accumulator(function.value):
+                return self.call(Static(accumulate), arguments, keywords)
             closure = self.closure_of(function.value, function.source)
             if function.value in ROUTINES:
                 return self._call_routine(function.value, closure.bind(arguments, keywords))
@@ -455,6 +457,14 @@ class Translator(Builder):
             code = function.value.__code__
             return self.call(function, [values.pop(name) for name in code.co_varnames[: code.co_argcount]], values)
         raise Refused(f"a call of {self.describe(callee)}")
+
+
+def accumulate(accumulator: Any, term: Any) -> None:
+    """Stands for `Accumulator.add`, which is of a layer above this one."""
+
+
+def _adds_to_accumulator(function: FunctionType) -> bool:
+    return function.__qualname__.endswith("Accumulator.add") and str(function.__module__).startswith("emberline.")
 
 
 def _nowhere() -> None:

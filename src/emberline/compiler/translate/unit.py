@@ -7,6 +7,7 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 from emberline.compiler.context import Context
+from emberline.compiler.effects import Effect
 from emberline.compiler.translate.classes import is_plain_class
 from emberline.compiler.translate.outer import Outer
 from emberline.compiler.types import OUTER, Container, Type, describe, from_record_type, layout, walk
@@ -48,12 +49,20 @@ class Unit:
         """Some of the first records. They may guide a guess, but prove nothing."""
         self.routines: dict[str, Signature] = {}
         self.inputs: dict[int, Input] = {}
+        self.effects: dict[int, Effect] = {}
         self.context_words = len(Context)
 
     def reserve(self, words: int) -> int:
         """The first of some new words of the context."""
         self.context_words += words
         return self.context_words - words
+
+    def effect(self, kind: type[Effect], source: int) -> Effect:
+        key = id(self.outer.objects[source])
+        if key not in self.effects:
+            self.effects[key] = kind(self.reserve(2 * kind.pairs + kind.more_words))
+        self.effects[key].sources.append(source)
+        return self.effects[key]
 
     def input(self, source: int) -> Input:
         if source not in self.inputs:

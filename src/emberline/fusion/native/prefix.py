@@ -26,6 +26,7 @@ _GENERATORS: dict[object, Any] = {
     steps.Map: kernels.mapped,
     steps.Filter: kernels.filtered,
     steps.FlatMap: kernels.flattened,
+    steps.Piecewise: kernels.piecewise,
     steps.MapValues: kernels.with_mapped_value,
     steps.FlatMapValues: kernels.with_each_value,
     steps.KeyBy: kernels.keyed,
@@ -36,7 +37,7 @@ _GENERATORS: dict[object, Any] = {
     steps.AsText: kernels.as_text,
     steps.CrossValues: kernels.crossed,
 }
-_FANNING_OUT = (steps.FlatMap, steps.FlatMapValues, steps.CrossValues)
+_FANNING_OUT = (steps.FlatMap, steps.Piecewise, steps.FlatMapValues, steps.CrossValues)
 _SAMPLES = 64
 
 
@@ -103,6 +104,12 @@ def _check_neighbours(version: Version, plan: StagePlan, count: int) -> bool:
     ops, rest = plan.steps[:count], plan.steps[count:]
     later = [op.function for op in rest if hasattr(op, "function")]
     is_quiet = is_harmless(plan.sink) and keep_to_themselves(later)
+    if any(isinstance(op, steps.Piecewise) and op.can_cut_after for op in rest):
+        raise Refused("rows of CSV that may go on in the next line")
+    if version.effects and not (is_quiet and plan.sink.takes_all):
+        raise Refused(
+            "an accumulator or random numbers, where the code after these ops could tell how far they have got"
+        )
     if not is_quiet and version.has_changeable_inputs():
         raise Refused("a value from outside that the code after these ops could change")
     if (later or plan.sink.runs_user_code) and _may_share(version, ops):

@@ -15,6 +15,7 @@ from emberline.frontend import SourceText
 from emberline.fusion.engines import Input, Part
 from emberline.fusion.native.payoff import Account
 from emberline.fusion.native.prefix import Prefix, longest_prefix, shape_of
+from emberline.fusion.piecewise import can_cut_after, python_loop
 from emberline.fusion.plan import StagePlan
 from emberline.fusion.segment import Segment
 from emberline.records.batch import Batch
@@ -34,7 +35,7 @@ _DONE_PER_HAND_BACK = 10
 class CompiledSteps:
     def __init__(self, plan: StagePlan, source_text: SourceText, execution: Execution, account: Account) -> None:
         self._plan, self._source_text, self._execution, self._account = plan, source_text, execution, account
-        self._python = Segment(plan.steps, lambda _: False, source_text)
+        self._python = python_loop(plan.steps, lambda _: False, source_text)
         self._types: tuple[Type, Type] = Never, account.output_type()
         """Of the input, and of what Python has made of it."""
         self._versions = 0
@@ -45,8 +46,8 @@ class CompiledSteps:
             types = self._types
             yield from self._run_version(batches)
             yield from self._flush()
-            if self._inputs_have_changed:
-                self._execution.reason = "the ops were compiled, until a value that they read changed"
+            if self._given_up:
+                self._execution.reason = f"the ops were compiled, until {self._given_up}"
                 return
             if batches.peek() is not None and not self._could_improve(types):
                 self._execution.reason = "the ops were compiled, until too many records were handed back"
@@ -67,14 +68,16 @@ class CompiledSteps:
         execution.engine, execution.reason = "native", f"{which} can be compiled, and {why}"
         self._prefix: Prefix = prefix
         self._output = BatchBuilder(prefix.call.version.output_type, _ROWS)
-        self._handed_back, self._inputs_have_changed, self._compiled_for = 0, False, self._types
+        self._handed_back, self._given_up, self._compiled_for = 0, "", self._types
         self._is_other_shape = False
         return True
 
     def _run_version(self, batches: Input) -> Iterator[Part]:
         for whole in batches:
             batch, fits = self._first_part(whole, batches)
-            if not fits:
+            if not fits and not self._can_hand_back(batch):
+                batches.give_back(batch)
+            elif not fits:
                 self._types = common_type([self._types[0], sampled_type(batch)]), self._types[1]
                 yield from self._hand_back(batch)
             elif (position := (yield from self._run_batch(batch))) is not None:
@@ -110,7 +113,7 @@ class CompiledSteps:
         call.bind(batch, output)
         while True:
             before = call.words[Context.DONE]
-            status = call.run(position, output.rows)
+            status = self._prefix.inputs.run(position, output.rows)
             position, output.rows, done = call.position, call.rows, call.words[Context.DONE] - before
             self._execution.compiled += done
             records += done
@@ -124,11 +127,18 @@ class CompiledSteps:
                 output.grow(8)
                 call.bind(None, output)
             else:
-                record, position = _record_at(batch, position)
-                records += 1
+                record, after = _record_at(batch, position)
+                if not self._can_hand_back(record):
+                    return position
+                position, records = after, records + 1
                 yield from self._hand_back(record)
                 if self._must_stop():
                     return position
+
+    def _can_hand_back(self, record: Batch) -> bool:
+        if not can_cut_after(self._plan.steps, record):
+            self._given_up = "a row of CSV went on in the next line"
+        return not self._given_up
 
     def _hand_back(self, record: Batch) -> Iterator[Part]:
         self._handed_back += 1
@@ -142,7 +152,8 @@ class CompiledSteps:
         else:
             yield from self._flush()
             yield Part(self._plan.steps, record, is_short=True)
-        self._inputs_have_changed = self._prefix.inputs.have_changed()
+        if self._prefix.inputs.have_changed():
+            self._given_up = "a value that they read changed"
 
     def _add_from_python(self, record: Batch) -> Iterator[Part]:
         """Into the kernel's own output where they fit, so that odd records do not cut the batches short."""
@@ -159,12 +170,8 @@ class CompiledSteps:
 
     def _must_stop(self) -> bool:
         done = self._prefix.call.words[Context.DONE]
-        if (
-            self._inputs_have_changed
-            or self._handed_back < _PATIENCE
-            or done >= _DONE_PER_HAND_BACK * self._handed_back
-        ):
-            return self._inputs_have_changed
+        if self._given_up or self._handed_back < _PATIENCE or done >= _DONE_PER_HAND_BACK * self._handed_back:
+            return bool(self._given_up)
         return not self._account.is_forced() or self._could_improve(self._compiled_for)
 
     def _could_improve(self, types: tuple[Type, Type]) -> bool:

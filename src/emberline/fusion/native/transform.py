@@ -10,6 +10,7 @@ from emberline.events.values import Execution
 from emberline.frontend import SourceText
 from emberline.fusion.engines import Input, Part
 from emberline.fusion.native.payoff import Account, why_unavailable
+from emberline.fusion.piecewise import can_cut_after
 from emberline.fusion.plan import StagePlan
 from emberline.fusion.steps import Map
 from emberline.records.types import Never, Type, common_type, type_of
@@ -44,6 +45,9 @@ def _trial(plan: StagePlan, batches: Input, account: Account) -> Iterator[Part]:
     steps = (*plan.steps, Map(observer))
     for count in _TRIAL_RECORDS:
         if (sample := batches.take(count)) is None:
+            return
+        if not can_cut_after(plan.steps, sample):
+            batches.give_back(sample)
             return
         started, before = thread_time() - observer.seconds, observer.count
         yield Part(steps, sample, is_short=True)

@@ -1,0 +1,64 @@
+"""Lets a function of a whole partition share a kernel with the steps around it, if it treats each record by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from emberline.fusion.segment import Segment
+from emberline.fusion.sinks import State
+from emberline.fusion.steps import Filter, MapPartition, Piecewise, Step
+from emberline.records.batch import Batch
+
+SourceText = Callable[[str], str | None]
+
+
+def as_piecewise(steps: Sequence[Step], partition: int, source_text: SourceText) -> Sequence[Step]:
+    """The steps with none that is opaque, or else as they are: an opaque step could catch a piece's error."""
+    from emberline.frontend.partitions import recordwise
+
+    converted: list[Step] = []
+    for step in steps:
+        if not isinstance(step, MapPartition):
+            converted.append(step)
+        elif not step.is_adapter:
+            function = partial(step.function, partition) if step.indexed else step.function
+            found = recordwise(function, source_text)
+            if found is None or (found.can_cut_after and not all(isinstance(each, Filter) for each in converted)):
+                return steps
+            converted.append(Piecewise(function, found.can_cut_after))
+    return converted
+
+
+def can_cut_after(steps: Sequence[Step], records: Batch) -> bool:
+    """Whether Python may stop after these records of the source, and a kernel go on."""
+    tests = [step.can_cut_after for step in steps if isinstance(step, Piecewise) and step.can_cut_after]
+    return all(test(record) for test in tests for record in records)
+
+
+class Chain:
+    """Serves as a `Segment`, for steps with a `Piecewise` among them."""
+
+    def __init__(self, before: Segment, step: Piecewise, after: Segment | Chain) -> None:
+        self._before, self._function, self._after = before, step.function, after
+
+    def stream(self, records: Iterable[Any]) -> Iterator[Any]:
+        return self._after.stream(self._applied(records)) if self._after else self._applied(records)
+
+    def batches(self, records: Iterable[Any]) -> Iterator[Batch]:
+        return self._after.batches(self._applied(records))
+
+    def drain(self, records: Iterable[Any], state: State, pause: Callable[[], None] | None) -> None:
+        self._after.drain(self._applied(records), state, pause)
+
+    def _applied(self, records: Iterable[Any]) -> Iterator[Any]:
+        return iter(self._function(self._before.stream(records) if self._before else iter(records)))
+
+
+def python_loop(steps: Sequence[Step], inlines: Callable[[int], bool], source_text: SourceText) -> Segment | Chain:
+    for index, step in enumerate(steps):
+        if isinstance(step, Piecewise):
+            after = python_loop(steps[index + 1 :], inlines, source_text)
+            return Chain(Segment(steps[:index], inlines, source_text), step, after)
+    return Segment(steps, inlines, source_text)
