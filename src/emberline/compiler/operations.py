@@ -105,6 +105,7 @@ OPERATIONS: dict[str, Operation] = {
         (),
         _AT + "{r}.byte = trunc i64 {1} to i8\ncall void @llvm.memset.p0.i64(ptr {r}.at, i8 {r}.byte, i64 {2}, i1 0)",
     ),
+    "call_address": Operation(WORD, _AT + "{r} = call i64 {r}.at(i64 {1}, i64 {2})"),
     "prefetch": Operation((), _AT + "call void @llvm.prefetch.p0(ptr {r}.at, i32 0, i32 3, i32 1)"),
 }
 """There are four more, which lowering writes itself: `guard`, `data`, `call` and `call_c`."""

@@ -61,6 +61,11 @@ def bytes_between(address: int, low: int, high: int) -> int:
     """A bit for each of the next `VECTOR_BYTES` bytes, which is set if the byte is from `low` to `high`."""
 
 
+@operation("call_address")
+def call_address(function: int, first: int, second: int) -> int:
+    """A function of C's that has no effects."""
+
+
 @operation("below")
 def below(first: int, second: int) -> bool:
     """Unsigned. So `below(index, length)` checks both bounds."""
