@@ -11,7 +11,7 @@ A change that an older reader would misread raises FORMAT_VERSION. docs/event-lo
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
@@ -107,16 +107,23 @@ class LogStart(Event, frozen=True):
     spark_version: str = ""
 
 
+class DatabricksLogStart(LogStart, frozen=True, tag="DBCEventLoggingListenerMetadata"):
+    """Databricks begins each file with this in place of `LogStart`."""
+
+
 class ApplicationStart(Event, frozen=True):
     timestamp: Millis
     app_name: str | None = None
     app_id: str | None = None
     user: str | None = None
     app_attempt_id: str | UnsetType | None = UNSET
+    driver_logs: dict[str, str] | UnsetType | None = UNSET
+    driver_attributes: dict[str, str] | UnsetType | None = UNSET
 
 
 class ApplicationEnd(Event, frozen=True):
     timestamp: Millis
+    exit_code: int | UnsetType | None = field(default=UNSET, name="ExitCode")
 
 
 class EnvironmentUpdate(Event, frozen=True):
@@ -128,10 +135,32 @@ class EnvironmentUpdate(Event, frozen=True):
     classpath_entries: Strings = {}
 
 
+class ResourceRequest(Spark, frozen=True):
+    amount: float
+    discovery_script: str = ""
+    vendor: str = ""
+
+
+class ResourceProfileAdded(Event, frozen=True):
+    profile_id: int = field(name="Resource Profile Id")
+    executor_resource_requests: dict[str, ResourceRequest] = {}
+    task_resource_requests: dict[str, ResourceRequest] = {}
+
+
+class Resource(Struct, frozen=True):
+    """An executor's devices of one kind, such as GPUs."""
+
+    name: str
+    addresses: tuple[str, ...] = ()
+
+
 class ExecutorInfo(Spark, frozen=True):
     host: str
     total_cores: Long = 1
     log_urls: dict[str, str] = {}
+    attributes: dict[str, str] | UnsetType | None = UNSET
+    resources: dict[str, Resource] | UnsetType | None = UNSET
+    profile_id: int | UnsetType | None = field(default=UNSET, name="Resource Profile Id")
 
 
 class ExecutorAdded(Event, frozen=True):
@@ -165,6 +194,59 @@ class ExecutorBlacklistedForStage(ExecutorExcludedForStage, frozen=True):
     pass
 
 
+class ExecutorUnexcluded(ExecutorExcluded, frozen=True):
+    pass
+
+
+class ExecutorUnblacklisted(ExecutorUnexcluded, frozen=True):
+    pass
+
+
+class NodeExcluded(Event, frozen=True, rename="camel", tag=(_SCHEDULER + "{}").format):
+    time: Millis
+    host_id: str
+    stage_id: int | None = None
+    stage_attempt_id: int = 0
+
+
+class NodeExcludedForStage(NodeExcluded, frozen=True):
+    pass
+
+
+class NodeBlacklisted(NodeExcluded, frozen=True):
+    pass
+
+
+class NodeBlacklistedForStage(NodeExcluded, frozen=True):
+    pass
+
+
+class NodeUnexcluded(NodeExcluded, frozen=True):
+    pass
+
+
+class NodeUnblacklisted(NodeUnexcluded, frozen=True):
+    pass
+
+
+class StageExecutorMetrics(Event, frozen=True):
+    executor_id: str
+    stage_id: int
+    stage_attempt_id: int = 0
+    executor_metrics: dict[str, Long] = {}
+
+
+class StagePeaks(Spark, frozen=True):
+    stage_id: int = -1
+    stage_attempt_id: int = 0
+    executor_metrics: dict[str, Long] = {}
+
+
+class ExecutorMetricsUpdate(Event, frozen=True):
+    executor_id: str
+    executor_metrics_updated: tuple[StagePeaks, ...] = ()
+
+
 class BlockManagerId(Spark, frozen=True):
     executor_id: str
     host: str = ""
@@ -175,6 +257,8 @@ class BlockManagerAdded(Event, frozen=True):
     block_manager_id: BlockManagerId
     maximum_memory: Long = 0
     timestamp: Millis = 0
+    maximum_onheap_memory: Long | UnsetType | None = UNSET
+    maximum_offheap_memory: Long | UnsetType | None = UNSET
 
 
 class BlockManagerRemoved(Event, frozen=True):
@@ -232,6 +316,18 @@ class StageInfo(Extended, frozen=True):
     completion_time: Millis | UnsetType | None = UNSET
     failure_reason: str | UnsetType | None = UNSET
     shuffle_dependency_id: int | UnsetType | None = field(default=UNSET, name="Shuffle Dependency Id")
+    profile_id: int | UnsetType | None = field(default=UNSET, name="Resource Profile Id")
+
+
+class Accumulable(Spark, frozen=True):
+    """An item of `accumulables`."""
+
+    id: int
+    name: str | None = None
+    update: Any = None
+    value: Any = None
+    internal: bool = False
+    metadata: str | None = None
 
 
 class StageSubmitted(Event, frozen=True):
@@ -366,3 +462,4 @@ class TaskEnd(TaskStart, frozen=True, kw_only=True):
     task_end_reason: TaskEndReason
     task_type: str | None = None
     task_metrics: TaskMetrics | UnsetType | None = UNSET
+    task_executor_metrics: dict[str, Long] | UnsetType | None = UNSET

@@ -8,11 +8,14 @@ default in a log of real Spark.
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct, field
 
+from emberline.events.schema import Resource, ResourceProfileAdded
 from emberline.events.types import ExecutorExcluded, HostMismatch, TraceStep
 from emberline.events.values import (
     CommitDenied,
@@ -24,6 +27,7 @@ from emberline.events.values import (
     TaskKilled,
     TaskMetrics,
 )
+from emberline.insight.queries import Query
 
 JobStatus = Literal["RUNNING", "SUCCEEDED", "FAILED"]
 StageStatus = Literal["PENDING", "ACTIVE", "COMPLETE", "FAILED", "SKIPPED"]
@@ -57,6 +61,38 @@ class TaskCounts(Struct):
     killed: int = 0
 
 
+class Accumulator(Struct, gc=False):
+    """A named accumulator of the user's, as text."""
+
+    id: int
+    name: str
+    update: str | None
+    value: str
+
+
+class Peaks(Struct):
+    """The highest readings of an executor's metrics, such as JVMHeapMemory. Empty where the log has none."""
+
+    names: tuple[str, ...] = ()
+    readings: array[int] = field(default_factory=lambda: array("q"))
+
+    def as_dict(self) -> dict[str, int]:
+        return dict(zip(self.names, self.readings, strict=True))
+
+    def raise_to(self, found: dict[str, int]) -> None:
+        if tuple(found) == self.names:
+            self.readings = array("q", map(max, self.readings, found.values()))
+        else:
+            before = self.as_dict()
+            after = before | {name: max(reading, before.get(name, 0)) for name, reading in found.items()}
+            self.names, self.readings = _shared_names(tuple(after)), array("q", after.values())
+
+
+@lru_cache(maxsize=16)
+def _shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return names
+
+
 class Task(Struct, gc=False):
     """One attempt at one partition."""
 
@@ -78,6 +114,7 @@ class Task(Struct, gc=False):
     metrics: Metrics = field(default_factory=lambda: NO_METRICS)  # NO_METRICS itself when none were reported
     placement: Placement | None = None  # Emberline only
     resubmitted: bool = False  # it succeeded, and then its map output was lost
+    accumulators: tuple[Accumulator, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -132,6 +169,11 @@ class Stage(Struct):
     forgotten_tasks: int = 0  # successes that a live UI dropped unseen, so they are only in `tally`
     tally: TaskCounts = field(default_factory=TaskCounts)
     totals: Metrics = field(default_factory=Metrics)
+    profile_id: int = 0  # the kind of executor that it needs
+    query_id: int | None = None
+    sql_metric_ids: set[int] = set()  # the accumulators that its tasks reported, which tie it to a plan's operators
+    accumulators: tuple[Accumulator, ...] = ()
+    peaks: dict[str, Peaks] = {}  # by executor id
 
     @property
     def key(self) -> StageKey:
@@ -157,6 +199,8 @@ class Job(Struct):
     skipped_stage_ids: tuple[int, ...] = ()  # known once the job has ended
     skipped_tasks: int = 0
     tally: TaskCounts = field(default_factory=TaskCounts)
+    query_id: int | None = None
+    settings: dict[str, str] = {}  # the SQL settings in which its session differed from the application
 
     @property
     def pool(self) -> str:
@@ -199,6 +243,7 @@ class BlockEvent(Struct, gc=False):
     size: int  # the block's size, even when this event drops it
     evicted_by: str | None = None  # Emberline only
     task_id: int | None = None  # Emberline only
+    is_off_heap: bool = False
 
     @property
     def held(self) -> bool:
@@ -240,6 +285,13 @@ class Executor(Struct):
     log_urls: dict[str, str] = {}
     tally: TaskCounts = field(default_factory=TaskCounts)
     totals: Metrics = field(default_factory=Metrics)
+    max_off_heap_bytes: int | None = None  # part of `max_memory_bytes`; None where the log does not split it
+    off_heap_bytes: int = 0  # part of `memory_bytes`
+    attributes: dict[str, str] = {}
+    resources: dict[str, Resource] = {}
+    profile_id: int = 0
+    is_excluded: bool = False  # now; `Application.exclusions` has the history
+    peaks: Peaks = field(default_factory=Peaks)
 
 
 class Application(Struct):
@@ -251,6 +303,8 @@ class Application(Struct):
     attempt_id: str | None = None
     spark_version: str = ""
     is_emberline: bool = False  # False for real Spark
+    is_databricks: bool = False
+    exit_code: int | None = None
     started: float = 0.0
     ended: float | None = None  # None while in progress, or if the driver died
     last_time: float = 0.0  # of the latest event
@@ -262,6 +316,8 @@ class Application(Struct):
     rdds: dict[int, Rdd] = {}
     blocks: dict[str, Block] = {}
     executors: dict[str, Executor] = {}
+    profiles: dict[int, ResourceProfileAdded] = {}
+    queries: dict[int, Query] = {}
     exclusions: list[ExecutorExcluded] = []
     host_mismatches: list[HostMismatch] = []  # Emberline only
     trace: list[TraceStep] = []  # Emberline only
@@ -283,6 +339,9 @@ class Application(Struct):
 
     def stage_of(self, task: Task) -> Stage:
         return self.stages[task.stage_id, task.stage_attempt]
+
+    def query_of(self, work: Stage | Job) -> Query | None:
+        return None if work.query_id is None else self.queries.get(work.query_id)
 
     def rdd_blocks(self) -> Iterator[tuple[int, int, Block]]:
         """The RDD's id, the partition and the block, for each RDD block ever reported."""

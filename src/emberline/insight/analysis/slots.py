@@ -31,6 +31,14 @@ def wait_settings(app: Application) -> dict[str, str]:
     return {key: app.properties[key] for key in keys if key in app.properties}
 
 
+def task_cpus(app: Application, profile_id: int = 0) -> int:
+    profile = app.profiles.get(profile_id)
+    if profile and "cpus" in profile.task_resource_requests:
+        return max(1, int(profile.task_resource_requests["cpus"].amount))
+    cpus = app.properties.get("spark.task.cpus", "1")
+    return max(1, int(cpus)) if cpus.isdecimal() and len(cpus) < 10 else 1
+
+
 class _Steps:
     """A count that changes over time."""
 
@@ -52,11 +60,18 @@ class _Steps:
 class Slots:
     def __init__(self, app: Application) -> None:
         self._app = app
-        cpus = app.properties.get("spark.task.cpus", "1")
-        self._task_cpus = max(1, int(cpus)) if cpus.isdecimal() else 1
 
     def of(self, executor: Executor) -> int:
-        return executor.cores // self._task_cpus
+        """As many as its cores allow, or its GPUs and other devices if tasks ask for those."""
+        counts = [executor.cores // task_cpus(self._app, executor.profile_id)]
+        profile = self._app.profiles.get(executor.profile_id)
+        for name, request in profile.task_resource_requests.items() if profile else ():
+            if name in executor.resources and request.amount >= 1e-6:
+                devices = len(executor.resources[name].addresses)
+                counts.append(
+                    devices * int(1 / request.amount) if request.amount < 1 else int(devices / request.amount)
+                )
+        return min(counts)
 
     def during(self, stage: Stage) -> int:
         """The most slots that there were while the stage ran."""

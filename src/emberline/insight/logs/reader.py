@@ -16,7 +16,7 @@ from emberline.errors import DamagedDataError
 from emberline.events.redaction import redact_urls
 from emberline.insight.logs.source import LogError, LogSource, Part, decompress
 from emberline.insight.records import Application
-from emberline.insight.status.store import BadLineError, StatusStore, is_unread_event
+from emberline.insight.status.store import BadLineError, StatusStore, is_sql_event, is_unread_event
 
 LIMIT_VARIABLE = "EMBERLINE_MAX_LOG_SIZE"
 MAX_UNPACKED_BYTES = 16 * 1024**3
@@ -25,13 +25,17 @@ RATIO_FLOOR_BYTES = 128 * 1024**2
 MAX_LINE_BYTES = 64 * 1024**2
 MAX_JUNK_LINES = 10_000  # blank or unreadable lines, beyond two for each event
 
+_PASSED_OVER = b'{"Event":"emberline.PassedOver"}'
 _HEADER_EVENTS = 200  # an application's start comes within the first few
 _TAIL_CHUNKS = 32  # and its end within the last few
 
 
-def load(path: str | os.PathLike[str]) -> Application:
+Progress = Callable[[int, int], None]  # told how many of the stored bytes have been read, and how many there are
+
+
+def load(path: str | os.PathLike[str], progress: Progress | None = None) -> Application:
     """Reads the log at a path or fsspec URL: a file, a rolling log's folder, or a gzip or zip of either."""
-    return _read(path, _Replay.whole)
+    return _read(path, lambda replay: replay.whole(progress))
 
 
 def load_outline(path: str | os.PathLike[str]) -> Application:
@@ -59,8 +63,11 @@ class _Replay:
         self._decompressed_bytes = self._good_lines = self._bad_lines = self._blank_lines = 0
         self._first_fault = ""
         self._stop_reason = ""
+        self._progress: Progress | None = None
+        self._stored_bytes_read = self._overlong_plans = 0
 
-    def whole(self) -> Application:
+    def whole(self, progress: Progress | None) -> Application:
+        self._progress = progress if self._source.stored_bytes else None
         self._feed(header_only=False)
         return self._finish()
 
@@ -86,19 +93,23 @@ class _Replay:
     def _lines(self, part: Part) -> Iterator[tuple[bytes, bool]]:
         """Each line, and whether a line end closed it."""
         pending = bytearray()
-        overlong = False  # inside an event that is too long to hold, and of no use anyway
+        overlong = False  # inside an event that is too long to hold, and that the rest can do without
         for chunk in self._chunks(part):
             *whole, rest = chunk.split(b"\n")
             if whole:
-                whole[0] = bytes(pending) + (b"" if overlong else whole[0])
+                whole[0] = _PASSED_OVER if overlong else bytes(pending) + whole[0]
                 pending, overlong = bytearray(), False
                 for line in whole:
                     yield line, True
             if not overlong:
                 pending += rest
             if len(pending) > MAX_LINE_BYTES:
-                if not is_unread_event(bytes(pending[:256])):
-                    raise LogError(f"{self._source.shown} has a line of over {MAX_LINE_BYTES >> 20} MiB, the limit.")
+                start = bytes(pending[:256])
+                if not is_unread_event(start):
+                    if not is_sql_event(start):
+                        limit = f"{MAX_LINE_BYTES >> 20} MiB"
+                        raise LogError(f"{self._source.shown} has a line of over {limit}, the limit.")
+                    self._overlong_plans += 1
                 pending, overlong = pending[:256], True
         if pending:
             yield bytes(pending), False
@@ -115,7 +126,12 @@ class _Replay:
                             f"{self._source.shown} unpacks to more than {self._limit >> 20:,} MiB, the limit for "
                             f"a log of its size. If you trust it, set {LIMIT_VARIABLE} to a size such as 50g."
                         )
+                    if self._progress:
+                        position = self._stored_bytes_read + part.stored_position(file)
+                        self._progress(position, self._source.stored_bytes)
                     yield chunk
+                if self._progress:
+                    self._stored_bytes_read += part.stored_position(file)
         except EOFError:
             self._stop_reason = f"{part.name} is cut short inside a compressed block"
         except DamagedDataError as error:
@@ -173,10 +189,15 @@ class _Replay:
         if self._bad_lines:
             count = f"{self._bad_lines:,} damaged line{'s were' if self._bad_lines > 1 else ' was'}"
             app.notes.append(f"{count} passed over, so figures may be too low. The first is {self._first_fault}.")
+        if self._overlong_plans:
+            plans = f"{self._overlong_plans:,} of the SQL plans"
+            app.notes.append(f"{plans} took over {MAX_LINE_BYTES >> 20} MiB, the limit, and could not be kept.")
         if not app.started:
             app.notes.append("The log lacks the application's start. If it is one file of several, name their folder.")
             app.started = min((task.launched for task in app.tasks.values()), default=app.last_time)
-        if app.ended is None:
+        if app.ended is None and app.is_databricks:
+            app.notes.append("Databricks logs no end, so the run is measured up to its last event.")
+        elif app.ended is None:
             app.notes.append("The log has no end: the application is still in progress, or its driver died.")
         app.id = app.id or app.properties.get("spark.app.id") or self._source.parts[0].name.partition(".")[0]
         return app

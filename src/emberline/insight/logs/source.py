@@ -24,6 +24,7 @@ from emberline.filesystems import FileSystem, locate, name_of, parent
 from emberline.storage.chained import as_file
 
 _ROLLING_PART = re.compile(r"events_(\d{1,9})_.+")
+_DATABRICKS_PART = re.compile(r"eventlog(-\d{4}-\d\d-\d\d--\d\d-\d\d)?(?:\.gz)?")  # the latest has no date
 _GZIP_MAGIC, _ZIP_MAGIC = b"\x1f\x8b", b"PK\x03\x04"
 _UTF16_MARKS = (text_codecs.BOM_UTF16_LE, text_codecs.BOM_UTF16_BE)
 _MAX_LAYERS = 3  # a gzipped copy of a compressed log has two
@@ -34,11 +35,19 @@ class LogError(InputError):
     """A path holds no event log that can be read."""
 
 
+class SeveralLogsError(LogError):
+    """A folder holds more than one log."""
+
+
 class Part(NamedTuple):
     """One file of a log."""
 
     name: str
     open: Callable[[], IO[bytes]]
+    packing: float = 1.0  # stored bytes for each byte that `open` gives, which is less in a zip
+
+    def stored_position(self, file: IO[bytes]) -> int:
+        return int(file.tell() * self.packing)
 
 
 class LogSource:
@@ -79,9 +88,9 @@ class LogSource:
 
     def _in_folder(self, location: str) -> list[Part]:
         entries = {entry.path: entry for entry in self._fs.list(location)}
-        names = self._one_log(entries)
+        names = self._one_log(entries, SeveralLogsError)
         if entries[names[0]].is_folder:
-            if not posixpath.basename(names[0]).startswith("eventlog_v2_"):
+            if not is_one_log(names[0], (entry.path for entry in self._fs.list(names[0]))):
                 raise LogError(f"{self.shown} holds no event log, only a folder. Try {redact_urls(names[0])}.")
             return self._in_folder(names[0])
         if len(names) == 1:
@@ -103,17 +112,20 @@ class LogSource:
                 except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or an unknown method
                     raise LogError(f"{self.shown} cannot be unpacked ({error}). Unzip it first.") from None
 
-            return Part(posixpath.basename(name), open_member)
+            info = archive.getinfo(name)
+            return Part(posixpath.basename(name), open_member, info.compress_size / max(1, info.file_size))
 
         return [part(name) for name in self._one_log(name for name in archive.namelist() if not name.endswith("/"))]
 
-    def _one_log(self, names: Iterable[str]) -> list[str]:
+    def _one_log(self, names: Iterable[str], if_several: type[LogError] = LogError) -> list[str]:
         """The files of the only log among these, in reading order."""
         logs: dict[str, list[str]] = {}
         for name in sorted(filter(may_be_log, names)):
             folder, base = posixpath.split(name)
             if _ROLLING_PART.fullmatch(base):
                 logs.setdefault(f"{folder}/{base.split('_', 2)[2].split('.')[0]}", []).append(name)
+            elif _DATABRICKS_PART.fullmatch(base):
+                logs.setdefault(f"{folder}/eventlog-", []).append(name)
             else:
                 logs[name] = [name]
         rolling = [files for key, files in logs.items() if files != [key]]
@@ -124,12 +136,15 @@ class LogSource:
         if not logs:
             raise LogError(f"{self.shown} holds no event log. Spark writes one when spark.eventLog.enabled is true.")
         some = ", ".join(posixpath.basename(name) for name in itertools.islice(logs, 3))
-        raise LogError(
+        raise if_several(
             f"{self.shown} holds {len(logs)} files or folders, such as {some}. Name one log (unzip it first if need "
             "be), or browse a folder of them with `emberline history`."
         )
 
     def _in_order(self, names: list[str]) -> list[str]:
+        parts = {name: _DATABRICKS_PART.fullmatch(posixpath.basename(name)) for name in names}
+        if by_date := {part[1] or "latest": name for name, part in parts.items() if part}:
+            return [by_date[date] for date in sorted(by_date)]  # a file and its gzipped copy count once
         # Sorting puts a compacted file after the plain one of the same number, which it replaces.
         by_number = {int(posixpath.basename(name).split("_")[1]): name for name in sorted(names)}
         compacted = [number for number, name in by_number.items() if name.endswith(".compact")]
@@ -148,6 +163,21 @@ def open_file_system(path: str | os.PathLike[str]) -> tuple[FileSystem, str]:
         return locate(os.path.expanduser(path) or ".", default_fs=False)
     except UnsupportedError as error:
         raise LogError(redact_urls(f"{os.fspath(path)} cannot be opened: {error}")) from None
+
+
+def is_one_log(folder: str, names: Iterable[str]) -> bool:
+    """Whether a folder with these entries is a rolling log, Spark's or Databricks', and not a folder of logs."""
+    if posixpath.basename(folder.rstrip("/")).startswith("eventlog_v2_"):
+        return True
+    bases = [posixpath.basename(name.rstrip("/")) for name in names if may_be_log(name)]
+    return bool(bases) and all(map(_DATABRICKS_PART.fullmatch, bases))
+
+
+def logs_in(path: str) -> list[str]:
+    """The path or URL of whatever in a folder may be a log."""
+    file_system, folder = open_file_system(path)
+    names = (entry.name for entry in file_system.list(folder))
+    return [posixpath.join(path, name) for name in sorted(filter(may_be_log, names))]
 
 
 def may_be_log(name: str) -> bool:

@@ -32,6 +32,7 @@ class BlockTracker:
         event = BlockEvent(
             time, executor.id, cause, memory, disk, size, or_none(extra.evicted_by), or_none(extra.task_id)
         )
+        event.is_off_heap = level.use_off_heap
         if block.name.startswith("broadcast_"):
             released = before.memory_bytes if before and not level.use_memory else 0
             executor.rest_memory_bytes += level.use_memory * info.memory_size - released
@@ -82,6 +83,7 @@ class BlockTracker:
 
 def _charge(executor: Executor, copy: BlockEvent, sign: int, *, is_rdd: bool) -> None:
     executor.memory_bytes += sign * copy.memory_bytes
+    executor.off_heap_bytes += sign * copy.memory_bytes * copy.is_off_heap
     executor.disk_bytes += sign * copy.disk_bytes
     if is_rdd:
         executor.rdd_blocks += sign

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import UnsetType
 
 from emberline.config.event_log import REDACTION_REGEX
-from emberline.events import schema, types
+from emberline.events import schema, sql_schema, types
 from emberline.events.redaction import redact_properties, redact_settings, redact_urls
 from emberline.events.schema import or_none
 from emberline.events.spark_json import encode_line, to_spark
@@ -25,6 +25,8 @@ from emberline.events.values import Level, Resubmitted
 from emberline.insight.records import Application, Executor, Job, Rdd, Stage, Task, TaskCounts
 from emberline.insight.status import tasks
 from emberline.insight.status.blocks import BlockTracker
+from emberline.insight.status.executors import EXCLUSION_LINES, ExecutorTracker
+from emberline.insight.status.sql import QueryTracker
 
 _EVENT_NAME = re.compile(rb'\{"Event":"([\w.$]{1,200})"')
 _NAME_DECODER = msgspec.json.Decoder(schema.Named)
@@ -42,6 +44,8 @@ class StatusStore:
         self.events_read = 0  # of the kinds that the store knows
         self._redaction_regex = redaction_regex
         self._blocks = BlockTracker(self.app)
+        self._executors = ExecutorTracker(self.app)
+        self._queries = QueryTracker(self.app, redaction_regex)
         self._running_jobs: dict[int, Job] = {}
 
     def feed_event(self, event: types.Event) -> None:
@@ -59,9 +63,9 @@ class StatusStore:
             handle(self, event)
             self.events_read += 1
 
-    def _time(self, line: schema.Event, millis: int | UnsetType | None = None) -> float:
+    def _time(self, line: schema.Event | None, millis: int | UnsetType | None = None) -> float:
         """When the event happened, as exactly as the line says; failing that, the latest time seen."""
-        time = line.emberline.time or (millis / 1e3 if millis and millis > 0 else self.app.last_time)
+        time = (line and line.emberline.time) or (millis / 1e3 if millis and millis > 0 else self.app.last_time)
         if time > self.app.last_time:
             self.app.last_time = time
         return time
@@ -70,6 +74,7 @@ class StatusStore:
 
     def _log_start(self, line: schema.LogStart) -> None:
         self.app.spark_version = line.spark_version
+        self.app.is_databricks |= isinstance(line, schema.DatabricksLogStart)
         self.app.is_emberline = line.emberline.format is not None
         if (line.emberline.format or 0) > schema.FORMAT_VERSION:
             self.app.notes.append("A newer Emberline wrote this log, so parts may be misread. Upgrade to be sure.")
@@ -79,9 +84,11 @@ class StatusStore:
         app.id, app.name, app.user = line.app_id or "", line.app_name or "", line.user or ""
         app.attempt_id = or_none(line.app_attempt_id)
         app.started = self._time(line, line.timestamp)
+        if driver := app.executors.get("driver"):
+            self._executors.describe(driver, or_none(line.driver_logs), or_none(line.driver_attributes))
 
     def _application_end(self, line: schema.ApplicationEnd) -> None:
-        self.app.ended = self._time(line, line.timestamp)
+        self.app.ended, self.app.exit_code = self._time(line, line.timestamp), or_none(line.exit_code)
 
     def _environment(self, line: schema.EnvironmentUpdate) -> None:
         for field in msgspec.structs.fields(line):
@@ -99,13 +106,18 @@ class StatusStore:
         info = line.executor_info
         executor = self._executor(line.executor_id, info.host, self._time(line, line.timestamp))
         executor.host, executor.cores, executor.rack = info.host, info.total_cores, or_none(line.emberline.rack)
-        executor.log_urls = {name: redact_urls(url) for name, url in info.log_urls.items()}
+        executor.resources, executor.profile_id = or_none(info.resources) or {}, or_none(info.profile_id) or 0
+        self._executors.describe(executor, info.log_urls, or_none(info.attributes))
         executor.removed = executor.removed_reason = None
 
     def _block_manager_added(self, line: schema.BlockManagerAdded) -> None:
         manager = line.block_manager_id
         executor = self._executor(manager.executor_id, manager.host, self._time(line, line.timestamp))
         executor.port, executor.max_memory_bytes = manager.port, line.maximum_memory
+        executor.max_off_heap_bytes = 0 if self.app.is_emberline else or_none(line.maximum_offheap_memory)
+
+    def _profile_added(self, line: schema.ResourceProfileAdded) -> None:
+        self.app.profiles[line.profile_id] = line
 
     def _executor_removed(self, line: schema.ExecutorRemoved) -> None:
         time = self._time(line, line.timestamp)
@@ -114,12 +126,6 @@ class StatusStore:
             executor.removed, executor.removed_reason = time, tasks.message(line.removed_reason)
             executor.lost_blocks = self._blocks.lose(executor, time)
             executor.lost_map_outputs = line.emberline.lost_map_outputs or 0
-
-    def _executor_excluded(self, line: schema.ExecutorExcluded) -> None:
-        stage = (line.stage_id, line.stage_attempt_id) if isinstance(line, schema.ExecutorExcludedForStage) else None
-        exclusion = types.ExecutorExcluded(line.time / 1e3, line.executor_id, line.task_failures, stage)
-        if exclusion not in self.app.exclusions[-1:]:  # Spark 3 logs each under its old name too
-            self.app.exclusions.append(exclusion)
 
     def _host_mismatch(self, line: schema.HostMismatch) -> None:
         self.app.host_mismatches.append(line.emberline)
@@ -171,7 +177,7 @@ class StatusStore:
         stage = self._stage(info.stage_id, info.stage_attempt_id)
         stage.name, stage.num_tasks = info.stage_name or stage.name, info.number_of_tasks
         stage.rdd_ids, stage.parent_ids = tuple(rdd.rdd_id for rdd in info.rdd_info), info.parent_ids
-        stage.details = tasks.message(info.details)
+        stage.details, stage.profile_id = tasks.message(info.details), or_none(info.profile_id) or 0
         own_id = or_none(info.emberline.shuffle_id)
         stage.shuffle_id = or_none(info.shuffle_dependency_id) if own_id is None else own_id
         for rdd in info.rdd_info:
@@ -189,6 +195,7 @@ class StatusStore:
         name = (last and last.stage_name) or "(no stage)"
         job = Job(line.job_id, name, time, line.stage_ids, num_tasks, self._job_properties(line.properties))
         self.app.jobs[job.id] = self._running_jobs[job.id] = job
+        self._queries.job_started(job, line.properties or {})
         for info in line.stage_infos:
             stage = self.app.stages.get((info.stage_id, info.stage_attempt_id))
             if stage is None or stage.submitted is None:
@@ -226,6 +233,7 @@ class StatusStore:
         stage.description = properties.get("spark.job.description")
         jobs = [job for job in self._running_jobs.values() if stage.id in job.stage_ids]
         stage.job_ids = [job.id for job in jobs]
+        stage.query_id = next((job.query_id for job in jobs if job.query_id is not None), None)
         for job in jobs:
             job.ran_stages.append(stage.key)
 
@@ -238,6 +246,7 @@ class StatusStore:
         if stage.submitted is None and info.submission_time:
             stage.submitted = info.submission_time / 1e3
         stage.completed = time
+        self._queries.stage_completed(stage, info.accumulables)
         if isinstance(info.failure_reason, str):
             stage.status, stage.failure = "FAILED", tasks.message(info.failure_reason)
         else:
@@ -291,6 +300,10 @@ class StatusStore:
             task.getting_result = extra.getting_result or info.getting_result_time / 1e3 or None
             task.metrics = tasks.metrics(or_none(line.task_metrics), extra)
             self._count_finished(task)
+            if not self.app.is_emberline:
+                stage = self.app.stage_of(task)
+                self._queries.task_ended(task, stage, info.accumulables)
+                self._executors.raise_peaks(task.executor_id, stage.key, or_none(line.task_executor_metrics))
 
     def _count_finished(self, task: Task) -> None:
         status = task.status
@@ -305,10 +318,20 @@ class StatusStore:
         executor.task_s += task.duration_s
         tasks.add_metrics(task.metrics, stage.totals, executor.totals)
 
+    # SQL
+
+    def _query_start(self, line: sql_schema.SQLExecutionStart) -> None:
+        self._queries.start(line, self._time(None, line.time))
+
+    def _query_end(self, line: sql_schema.SQLExecutionEnd) -> None:
+        self._queries.end(line, self._time(None, line.time))
+
 
 _Handler = Callable[[StatusStore, Any], None]
-_HANDLERS: dict[type[schema.Spark], _Handler] = {
+_HANDLERS: dict[type[msgspec.Struct], _Handler] = {
     schema.LogStart: StatusStore._log_start,
+    schema.DatabricksLogStart: StatusStore._log_start,
+    schema.ResourceProfileAdded: StatusStore._profile_added,
     schema.ApplicationStart: StatusStore._application_start,
     schema.ApplicationEnd: StatusStore._application_end,
     schema.EnvironmentUpdate: StatusStore._environment,
@@ -327,10 +350,13 @@ _HANDLERS: dict[type[schema.Spark], _Handler] = {
     schema.BlockDidNotFit: StatusStore._block_did_not_fit,
     schema.HostMismatch: StatusStore._host_mismatch,
     schema.TraceStep: StatusStore._trace_step,
-    schema.ExecutorExcluded: StatusStore._executor_excluded,
-    schema.ExecutorExcludedForStage: StatusStore._executor_excluded,
-    schema.ExecutorBlacklisted: StatusStore._executor_excluded,
-    schema.ExecutorBlacklistedForStage: StatusStore._executor_excluded,
+    schema.StageExecutorMetrics: lambda store, line: store._executors.stage_peaks(line),
+    schema.ExecutorMetricsUpdate: lambda store, line: store._executors.heartbeat(line),
+    **dict.fromkeys(EXCLUSION_LINES, lambda store, line: store._executors.exclude(line)),
+    sql_schema.SQLExecutionStart: StatusStore._query_start,
+    sql_schema.SQLExecutionEnd: StatusStore._query_end,
+    sql_schema.SQLAdaptiveExecutionUpdate: lambda store, line: store._queries.replan(line),
+    sql_schema.DriverAccumUpdates: lambda store, line: store._queries.driver_metrics(line),
 }
 _DECODERS = {
     str(kind.__struct_config__.tag).encode(): (msgspec.json.Decoder(kind, strict=False).decode, handle)
@@ -342,6 +368,11 @@ def is_unread_event(start: bytes) -> bool:
     """Whether a line that starts so holds a kind of event that the store passes over."""
     match = _EVENT_NAME.match(start)
     return match is not None and match[1] not in _DECODERS
+
+
+def is_sql_event(start: bytes) -> bool:
+    match = _EVENT_NAME.match(start)
+    return match is not None and match[1].startswith(b"org.apache.spark.sql.")
 
 
 def _decode(line: bytes) -> tuple[_Handler, Any] | None:

@@ -6,9 +6,10 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from emberline.events.schema import ms
+from emberline.events.schema import ResourceProfileAdded, ms
 from emberline.events.values import Level
-from emberline.insight.analysis.summaries import StoredRdd, is_excluded, level_words
+from emberline.insight.analysis.slots import task_cpus
+from emberline.insight.analysis.summaries import StoredRdd, level_words
 from emberline.insight.records import Application, Block, Executor
 from emberline.ui.catalog import Listing
 from emberline.ui.rest.units import Json, date, known
@@ -40,6 +41,7 @@ def attempt(listing: Listing) -> Json:
             "duration": ms(app.ended) - ms(app.started) if app.ended else 0,
             "sparkUser": app.user,
             "completed": app.ended is not None,
+            "exitCode": app.exit_code,
             "appSparkVersion": app.spark_version,
             "startTimeEpoch": ms(app.started),
             "endTimeEpoch": ms(app.ended or _NO_END),
@@ -64,7 +66,7 @@ def _executor(app: Application, executor: Executor, now: float) -> Json:
             "memoryUsed": executor.rest_memory_bytes,
             "diskUsed": executor.disk_bytes,
             "totalCores": executor.cores,
-            "maxTasks": executor.cores,
+            "maxTasks": executor.cores // task_cpus(app, executor.profile_id),
             "activeTasks": tally.active,
             "failedTasks": tally.failed,
             "completedTasks": tally.succeeded,
@@ -79,19 +81,26 @@ def _executor(app: Application, executor: Executor, now: float) -> Json:
             "removeTime": date(executor.removed),
             "removeReason": executor.removed_reason,
             "executorLogs": executor.log_urls,
-            "memoryMetrics": {
-                "usedOnHeapStorageMemory": executor.rest_memory_bytes,
-                "usedOffHeapStorageMemory": 0,
-                "totalOnHeapStorageMemory": executor.max_memory_bytes,
-                "totalOffHeapStorageMemory": 0,
-            },
-            "attributes": {},
-            "resources": {},
-            "resourceProfileId": 0,
-            **dict.fromkeys(("isBlacklisted", "isExcluded"), is_excluded(app, executor.id)),
+            "memoryMetrics": _storage_memory(executor),
+            "peakMemoryMetrics": executor.peaks.as_dict() or None,
+            "attributes": executor.attributes,
+            "resources": executor.resources,
+            "resourceProfileId": executor.profile_id,
+            **dict.fromkeys(("isBlacklisted", "isExcluded"), executor.is_excluded),
             **dict.fromkeys(("blacklistedInStages", "excludedInStages"), in_stages),
         }
     )
+
+
+def _storage_memory(executor: Executor) -> Json | None:
+    if executor.max_off_heap_bytes is None:
+        return None
+    return {
+        "usedOnHeapStorageMemory": executor.rest_memory_bytes - executor.off_heap_bytes,
+        "usedOffHeapStorageMemory": executor.off_heap_bytes,
+        "totalOnHeapStorageMemory": executor.max_memory_bytes - executor.max_off_heap_bytes,
+        "totalOffHeapStorageMemory": executor.max_off_heap_bytes,
+    }
 
 
 def _address(executor: Executor) -> str:
@@ -101,9 +110,11 @@ def _address(executor: Executor) -> str:
 def stored_rdd(app: Application, stored: StoredRdd) -> Json:
     memory: Counter[str] = Counter()
     disk: Counter[str] = Counter()
+    off_heap: Counter[str] = Counter()
     for copy in stored.copies:
         memory[copy.executor_id] += copy.memory_bytes
         disk[copy.executor_id] += copy.disk_bytes
+        off_heap[copy.executor_id] += copy.memory_bytes * copy.is_off_heap
     return {
         "id": stored.rdd.id,
         "name": stored.rdd.name,
@@ -112,22 +123,23 @@ def stored_rdd(app: Application, stored: StoredRdd) -> Json:
         "storageLevel": level_words(stored.rdd.level),
         "memoryUsed": memory.total(),
         "diskUsed": disk.total(),
-        "dataDistribution": [_share(app.executors[name], memory[name], disk[name]) for name in memory],
+        "dataDistribution": [_share(app.executors[name], memory[name], disk[name], off_heap[name]) for name in memory],
         "partitions": [_partition(block, stored.rdd.level) for block in stored.blocks.values() if block.holders],
     }
 
 
-def _share(executor: Executor, memory_bytes: int, disk_bytes: int) -> Json:
+def _share(executor: Executor, memory_bytes: int, disk_bytes: int, off_heap_bytes: int) -> Json:
     remaining = executor.max_memory_bytes - executor.rest_memory_at_last_cache_change
+    off_heap_remaining = (executor.max_off_heap_bytes or 0) - executor.off_heap_bytes
     return {
         "address": _address(executor),
         "memoryUsed": memory_bytes,
         "memoryRemaining": remaining,
         "diskUsed": disk_bytes,
-        "onHeapMemoryUsed": memory_bytes,
-        "offHeapMemoryUsed": 0,
-        "onHeapMemoryRemaining": remaining,
-        "offHeapMemoryRemaining": 0,
+        "onHeapMemoryUsed": memory_bytes - off_heap_bytes,
+        "offHeapMemoryUsed": off_heap_bytes,
+        "onHeapMemoryRemaining": remaining - off_heap_remaining,
+        "offHeapMemoryRemaining": off_heap_remaining,
     }
 
 
@@ -149,5 +161,24 @@ def environment(app: Application) -> Json:
     return {
         "runtime": known({field: runtime.get(key) for key, field in _RUNTIME.items()}),
         **{field: sorted(app.environment.get(section, {}).items()) for section, field in _SECTIONS.items()},
-        "resourceProfiles": [],
+        "resourceProfiles": [_profile(profile) for profile in app.profiles.values()],
+    }
+
+
+def _profile(profile: ResourceProfileAdded) -> Json:
+    return {
+        "id": profile.profile_id,
+        "executorResources": {
+            name: {
+                "resourceName": name,
+                "amount": int(request.amount),
+                "discoveryScript": request.discovery_script,
+                "vendor": request.vendor,
+            }
+            for name, request in profile.executor_resource_requests.items()
+        },
+        "taskResources": {
+            name: {"resourceName": name, "amount": request.amount}
+            for name, request in profile.task_resource_requests.items()
+        },
     }

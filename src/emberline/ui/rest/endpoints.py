@@ -16,10 +16,11 @@ from starlette.routing import BaseRoute, Route
 from emberline.config.parsers import boolean, choice, integer, number
 from emberline.events.schema import SPARK_VERSION
 from emberline.insight.analysis.summaries import stored_rdds
+from emberline.insight.queries import Query
 from emberline.insight.records import Application, Stage, Task
 from emberline.ui.catalog import Catalog, Listing, Run
 from emberline.ui.query import found_or_404, parameter, parameters
-from emberline.ui.rest import cluster_shapes, work_shapes
+from emberline.ui.rest import cluster_shapes, sql_shapes, work_shapes
 
 _QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 _JOB_STATUS = choice("RUNNING", "SUCCEEDED", "FAILED", "UNKNOWN")
@@ -167,6 +168,22 @@ def _stored_rdd(request: Request, run: Run) -> Any:
     return cluster_shapes.stored_rdd(run.app, stored)
 
 
+def _execution(request: Request, run: Run, query: Query) -> Any:
+    details, text = (parameter(request, name, boolean, True) for name in ("details", "planDescription"))
+    return sql_shapes.execution(run.app, query, run.now, details=details, plan_description=text)
+
+
+def _executions(request: Request, run: Run) -> list[Any]:
+    offset, length = parameter(request, "offset", integer(), 0), parameter(request, "length", integer(-1), -1)
+    queries = sorted(run.app.queries.values(), key=lambda query: query.id)[offset:]
+    return [_execution(request, run, query) for query in (queries[:length] if length > 0 else queries)]
+
+
+def _named_execution(request: Request, run: Run) -> Any:
+    query_id = request.path_params["query"]
+    return _execution(request, run, found_or_404(run.app.queries.get(query_id), f"SQL execution {query_id}"))
+
+
 _STAGE = "/stages/{stage:int}/{attempt:int}"
 _OF_A_RUN: dict[str, Callable[[Request, Run], Any]] = {
     "/jobs": _jobs,
@@ -182,5 +199,7 @@ _OF_A_RUN: dict[str, Callable[[Request, Run], Any]] = {
         cluster_shapes.stored_rdd(run.app, stored) for stored in stored_rdds(run.app).values() if stored.copies
     ],
     "/storage/rdd/{rdd:int}": _stored_rdd,
+    "/sql": _executions,
+    "/sql/{query:int}": _named_execution,
     "/environment": lambda _, run: cluster_shapes.environment(run.app),
 }

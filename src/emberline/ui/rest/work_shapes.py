@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from emberline.events.schema import ms, ns
 from emberline.events.values import TaskKilled
 from emberline.insight.analysis.summaries import end_message, executor_shares, is_excluded, quantiles
-from emberline.insight.records import Application, Job, Metrics, Stage, Task
+from emberline.insight.records import Accumulator, Application, Job, Metrics, Peaks, Stage, Task
 from emberline.ui.rest.units import Json, date, known
 
 
@@ -115,11 +117,36 @@ def stage(stage: Stage) -> Json:
             "details": stage.details,
             "schedulingPool": stage.pool,
             "rddIds": stage.rdd_ids,
-            "accumulatorUpdates": [],
+            "accumulatorUpdates": _accumulators(stage.accumulators),
+            "speculationSummary": _speculation(stage),
             "killedTasksSummary": _kill_reasons([stage]),
-            "resourceProfileId": 0,
+            "resourceProfileId": stage.profile_id,
+            "peakExecutorMetrics": _highest(stage.peaks.values()) or None,
         }
     )
+
+
+def _accumulators(accumulators: Iterable[Accumulator]) -> list[Json]:
+    return [known(asdict(accumulator)) for accumulator in accumulators]
+
+
+def _speculation(stage: Stage) -> Json | None:
+    copies = Counter(task.status for task in stage.tasks if task.speculative)
+    summary = {
+        "numTasks": copies.total(),
+        "numActiveTasks": copies["RUNNING"] + copies["GET RESULT"],
+        "numCompletedTasks": copies["SUCCESS"],
+        "numFailedTasks": copies["FAILED"],
+        "numKilledTasks": copies["KILLED"],
+    }
+    return summary if copies else None
+
+
+def _highest(all_peaks: Iterable[Peaks]) -> dict[str, int]:
+    highest = Peaks()
+    for peaks in all_peaks:
+        highest.raise_to(peaks.as_dict())
+    return highest.as_dict()
 
 
 def _kill_reasons(stages: Iterable[Stage]) -> dict[str, int]:
@@ -143,7 +170,7 @@ def task(app: Application, task: Task, now: float) -> Json:
             "status": task.status,
             "taskLocality": task.locality.name,
             "speculative": task.speculative,
-            "accumulatorUpdates": [],
+            "accumulatorUpdates": _accumulators(task.accumulators),
             "errorMessage": end_message(task),
             "taskMetrics": metrics if task.finished else None,
             "executorLogs": app.executors[task.executor_id].log_urls,
@@ -196,6 +223,7 @@ def executor_summary(app: Application, stage: Stage) -> Json:
             "memoryBytesSpilled": share.totals.memory_spilled_bytes,
             "diskBytesSpilled": share.totals.disk_spilled_bytes,
             **dict.fromkeys(("isBlacklistedForStage", "isExcludedForStage"), is_excluded(app, executor_id, stage)),
+            **({"peakMemoryMetrics": stage.peaks[executor_id].as_dict()} if executor_id in stage.peaks else {}),
         }
         for executor_id, share in executor_shares(stage.tasks).items()
     }
