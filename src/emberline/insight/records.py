@@ -329,6 +329,12 @@ class Application(Struct):
     def properties(self) -> dict[str, str]:
         return self.environment.get("Spark Properties", {})
 
+    @property
+    def version(self) -> tuple[int, int]:
+        """Spark's major and minor version. Logs name it from 1.3 on, so one that does not is taken to be recent."""
+        match = re.match(r"(\d{1,3})\.(\d{1,3})", self.spark_version)
+        return (int(match[1]), int(match[2])) if match else (3, 5)
+
     def attempts(self, stage_id: int) -> list[Stage]:
         """A stage's attempts, first to last; empty for an unknown id."""
         return self.stages_by_id.get(stage_id, [])

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from emberline.events.redaction import redact_urls
 from emberline.filesystems import Entry
 from emberline.insight.logs.reader import load, load_outline
-from emberline.insight.logs.source import LogError, may_be_log, open_file_system
+from emberline.insight.logs.source import LogError, is_one_log, may_be_log, open_file_system
 from emberline.ui.catalog import Listing, Run, UnknownRunError
 
 _OPEN_LOGS = 3  # kept in memory
@@ -92,7 +92,7 @@ class HistoryCatalog:
             raise LogError(f"{self._shown} does not exist. Name the folder that spark.eventLog.dir names.") from None
         except OSError as error:
             raise LogError(f"{self._shown} cannot be listed: {redact_urls(error.strerror or str(error))}.") from error
-        if posixpath.basename(self._folder.rstrip("/")).startswith("eventlog_v2_"):
+        if is_one_log(self._folder, names):
             return [self._folder]
         return list(filter(may_be_log, names))
 

@@ -32,6 +32,7 @@ _EVENT_NAME = re.compile(rb'\{"Event":"([\w.$]{1,200})"')
 _NAME_DECODER = msgspec.json.Decoder(schema.Named)
 _JOB_PROPERTIES = ("spark.scheduler.pool", "spark.jobGroup.id", "spark.job.description", "spark.job.tags")
 _CALL_SITE = "callSite.short"
+_NEVER = "(?!)"
 
 
 class BadLineError(ValueError):
@@ -94,7 +95,8 @@ class StatusStore:
         for field in msgspec.structs.fields(line):
             if field.name != "emberline":
                 section = _strings(getattr(line, field.name))
-                self.app.environment[field.encode_name] = redact_settings(section, self._redaction_regex)
+                regex = _NEVER if field.name == "classpath_entries" else self._redaction_regex  # keys are jars' names
+                self.app.environment[field.encode_name] = redact_settings(section, regex)
 
     def _executor(self, executor_id: str, host: str, time: float) -> Executor:
         executor = self.app.executors.get(executor_id)
@@ -243,7 +245,7 @@ class StatusStore:
         stage = self.app.stages.get((info.stage_id, info.stage_attempt_id))
         if stage is None or not stage.rdd_ids:
             stage = self._describe_stage(info, time)
-        if stage.submitted is None and info.submission_time:
+        if info.submission_time and not (stage.submitted and self.app.is_emberline):  # Spark 2.1 gives it only now
             stage.submitted = info.submission_time / 1e3
         stage.completed = time
         self._queries.stage_completed(stage, info.accumulables)

@@ -12,7 +12,7 @@ from emberline.insight.analysis.slots import task_cpus
 from emberline.insight.analysis.summaries import StoredRdd, level_words
 from emberline.insight.records import Application, Block, Executor
 from emberline.ui.catalog import Listing
-from emberline.ui.rest.units import Json, date, known
+from emberline.ui.rest.units import Json, date, known, peak_metrics
 
 _NO_END = -0.001  # Spark's end time of an application that has none
 _RUNTIME = {"Java Version": "javaVersion", "Java Home": "javaHome", "Scala Version": "scalaVersion"}
@@ -56,7 +56,12 @@ def executors(app: Application, now: float) -> list[Json]:
 
 def _executor(app: Application, executor: Executor, now: float) -> Json:
     tally, totals = executor.tally, executor.totals
-    in_stages = sorted({found.stage[0] for found in app.exclusions if found.stage and found.executor_id == executor.id})
+    stages = (
+        app.stages.get(found.stage) for found in app.exclusions if found.stage and found.executor_id == executor.id
+    )
+    in_stages = sorted({stage.id for stage in stages if stage and stage.completed is None})
+    peaks = executor.peaks.as_dict()
+    has_peaks = peaks or (executor.task_s and not app.is_emberline)
     return known(
         {
             "id": executor.id,
@@ -72,7 +77,7 @@ def _executor(app: Application, executor: Executor, now: float) -> Json:
             "completedTasks": tally.succeeded,
             "totalTasks": tally.active + tally.succeeded + tally.failed + tally.killed,
             "totalDuration": ms(now - app.started if executor.id == "driver" else executor.task_s),
-            "totalGCTime": ms(totals.gc_s),
+            "totalGCTime": peaks.get("TotalGCTime", 0) if executor.id == "driver" else ms(totals.gc_s),
             "totalInputBytes": totals.input_bytes,
             "totalShuffleRead": totals.shuffle_read_bytes,
             "totalShuffleWrite": totals.shuffle_write_bytes,
@@ -82,7 +87,7 @@ def _executor(app: Application, executor: Executor, now: float) -> Json:
             "removeReason": executor.removed_reason,
             "executorLogs": executor.log_urls,
             "memoryMetrics": _storage_memory(executor),
-            "peakMemoryMetrics": executor.peaks.as_dict() or None,
+            "peakMemoryMetrics": peak_metrics(peaks) if has_peaks else None,
             "attributes": executor.attributes,
             "resources": executor.resources,
             "resourceProfileId": executor.profile_id,

@@ -107,11 +107,13 @@ def _job(request: Request, run: Run) -> Any:
 
 
 def _stage_shape(request: Request, run: Run, stage: Stage, *, details: bool) -> Any:
-    shape = work_shapes.stage(stage)
+    shape = work_shapes.stage(run.app, stage)
     if parameter(request, "details", boolean, details):
         tasks = _with_status(stage.tasks, parameters(request, "taskStatus", _TASK_STATUS))
         shape["tasks"] = {str(task.id): work_shapes.task(run.app, task, run.now) for task in tasks}
         shape["executorSummary"] = work_shapes.executor_summary(run.app, stage)
+        if speculation := work_shapes.speculation_summary(stage):
+            shape["speculationSummary"] = speculation
     if parameter(request, "withSummaries", boolean, False) and any(task.succeeded for task in stage.tasks):
         shape["taskMetricsDistributions"] = work_shapes.task_summary(stage, _quantiles(request))
     return shape

@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 
 from emberline.events.schema import ms, ns
 from emberline.events.values import TaskKilled
-from emberline.insight.analysis.summaries import end_message, executor_shares, is_excluded, quantiles
+from emberline.insight.analysis.summaries import ExecutorShare, end_message, executor_shares, is_excluded, quantiles
 from emberline.insight.records import Accumulator, Application, Job, Metrics, Peaks, Stage, Task
-from emberline.ui.rest.units import Json, date, known
+from emberline.ui.rest.units import Json, date, known, peak_metrics
 
 
 class _Metric(NamedTuple):
@@ -95,7 +95,7 @@ def job(app: Application, job: Job) -> Json:
     )
 
 
-def stage(stage: Stage) -> Json:
+def stage(app: Application, stage: Stage) -> Json:
     return known(
         {
             "status": stage.status,
@@ -118,10 +118,9 @@ def stage(stage: Stage) -> Json:
             "schedulingPool": stage.pool,
             "rddIds": stage.rdd_ids,
             "accumulatorUpdates": _accumulators(stage.accumulators),
-            "speculationSummary": _speculation(stage),
             "killedTasksSummary": _kill_reasons([stage]),
             "resourceProfileId": stage.profile_id,
-            "peakExecutorMetrics": _highest(stage.peaks.values()) or None,
+            "peakExecutorMetrics": _highest(app, stage, stage.peaks),
         }
     )
 
@@ -130,7 +129,7 @@ def _accumulators(accumulators: Iterable[Accumulator]) -> list[Json]:
     return [known(asdict(accumulator)) for accumulator in accumulators]
 
 
-def _speculation(stage: Stage) -> Json | None:
+def speculation_summary(stage: Stage) -> Json | None:
     copies = Counter(task.status for task in stage.tasks if task.speculative)
     summary = {
         "numTasks": copies.total(),
@@ -142,11 +141,13 @@ def _speculation(stage: Stage) -> Json | None:
     return summary if copies else None
 
 
-def _highest(all_peaks: Iterable[Peaks]) -> dict[str, int]:
+def _highest(app: Application, stage: Stage, executor_ids: Iterable[str]) -> dict[str, int] | None:
+    if not stage.peaks and (app.is_emberline or not any(task.finished for task in stage.tasks)):
+        return None
     highest = Peaks()
-    for peaks in all_peaks:
-        highest.raise_to(peaks.as_dict())
-    return highest.as_dict()
+    for executor_id in stage.peaks.keys() & executor_ids:
+        highest.raise_to(stage.peaks[executor_id].as_dict())
+    return peak_metrics(highest.as_dict())
 
 
 def _kill_reasons(stages: Iterable[Stage]) -> dict[str, int]:
@@ -161,7 +162,7 @@ def task(app: Application, task: Task, now: float) -> Json:
             "taskId": task.id,
             "index": task.index,
             "attempt": task.attempt,
-            "partitionId": task.partition,
+            "partitionId": task.partition if app.version >= (3, 3) else -1,  # older logs have only the index
             "launchTime": date(task.launched),
             "resultFetchStart": date(task.getting_result),
             "duration": ms(task.finished or now) - ms(task.launched),
@@ -171,7 +172,7 @@ def task(app: Application, task: Task, now: float) -> Json:
             "taskLocality": task.locality.name,
             "speculative": task.speculative,
             "accumulatorUpdates": _accumulators(task.accumulators),
-            "errorMessage": end_message(task),
+            "errorMessage": task.reason.reason if isinstance(task.reason, TaskKilled) else end_message(task),
             "taskMetrics": metrics if task.finished else None,
             "executorLogs": app.executors[task.executor_id].log_urls,
             "schedulerDelay": ms(task.scheduler_delay_s),
@@ -206,6 +207,7 @@ def task_summary(stage: Stage, fractions: Sequence[float]) -> Json:
 
 
 def executor_summary(app: Application, stage: Stage) -> Json:
+    shares = dict.fromkeys(stage.peaks, ExecutorShare()) | executor_shares(stage.tasks)
     return {
         executor_id: {
             "taskTime": ms(share.task_s),
@@ -223,9 +225,9 @@ def executor_summary(app: Application, stage: Stage) -> Json:
             "memoryBytesSpilled": share.totals.memory_spilled_bytes,
             "diskBytesSpilled": share.totals.disk_spilled_bytes,
             **dict.fromkeys(("isBlacklistedForStage", "isExcludedForStage"), is_excluded(app, executor_id, stage)),
-            **({"peakMemoryMetrics": stage.peaks[executor_id].as_dict()} if executor_id in stage.peaks else {}),
+            **known({"peakMemoryMetrics": _highest(app, stage, [executor_id])}),
         }
-        for executor_id, share in executor_shares(stage.tasks).items()
+        for executor_id, share in shares.items()
     }
 
 
