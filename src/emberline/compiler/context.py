@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from array import array
 from enum import IntEnum
+from typing import Any
 
 cancel = array("q", [0])
 """While this is not 0, a kernel that is in a loop hands its record back, and so lets Python see a signal."""
+
+
+IDLE, IN_TASK, IN_KERNEL = range(3)
+
+
+class Activity:
+    """What this process is doing. An executor puts a byte here that its agent can read if it dies."""
+
+    byte: Any = bytearray(1)
 
 
 class Context(IntEnum):

@@ -73,5 +73,4 @@ def targets_of(effects: list[Effect], objects: list[Any]) -> list[Any]:
 
 
 def _bits(value: float) -> int:
-    bits: int = struct.unpack("q", struct.pack("d", value))[0] if type(value) is float else value
-    return bits
+    return int(struct.unpack("q", struct.pack("d", value))[0] if type(value) is float else value)

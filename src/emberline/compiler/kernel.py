@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from emberline.compiler import ir, program
 from emberline.compiler.columns import BatchBuilder, word_count, words_of
-from emberline.compiler.context import Context, cancel
+from emberline.compiler.context import IN_KERNEL, Activity, Context, cancel
 from emberline.compiler.memory import Buffer, address_of_bytes, arena
 from emberline.compiler.primitives.columns import Column
 from emberline.compiler.primitives.iteration import Range
@@ -162,7 +162,11 @@ class Call:
         words[Context.ARENA_TOP] = words[Context.ARENA_START] = memory.address
         words[Context.ARENA_END] = memory.address + memory.size
         words[Context.POSITION], words[Context.ROWS] = position, rows
-        return self._entry(self.address)
+        before, Activity.byte[0] = Activity.byte[0], IN_KERNEL
+        try:
+            return self._entry(self.address)
+        finally:
+            Activity.byte[0] = before
 
     def fill(self, builder: BatchBuilder, *arguments: Any, position: int = 0) -> bool:
         """Runs to the end, with `builder`, which is among the arguments, growing as needed. False if it hands back."""

@@ -20,6 +20,7 @@ from emberline.compiler.translate.translator import Translator
 from emberline.compiler.translate.unit import Signature, Unit
 from emberline.compiler.types import layout, without_sites
 from emberline.compiler.values import DeadEnd, Refused, assemble
+from emberline.shuffle.spill import not_counted
 
 ENTRY = "kernel"
 _MOST_PASSES = 12
@@ -28,6 +29,7 @@ _routines: dict[str, tuple[ir.Function, dict[str, Signature]]] = {}
 _entries: dict[str, Callable[[int], int]] = {}
 
 
+@not_counted()
 def translate(name: str, new_unit: Callable[[], Unit], write: Callable[[Translator], None]) -> Translator:
     """Runs `write`, which ends its last block, until no guess at a type has been too narrow. Gives that pass."""
     libraries.load_builtins()
@@ -50,6 +52,7 @@ def translate(name: str, new_unit: Callable[[], Unit], write: Callable[[Translat
     raise Refused("a value whose type keeps growing")
 
 
+@not_counted()
 def link(function: ir.Function, routines: dict[str, Signature]) -> Callable[[int], int]:
     """The function's machine code. The routines are not even translated if it is in the cache."""
     from emberline.compiler.backend import llvm

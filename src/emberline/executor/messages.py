@@ -105,6 +105,10 @@ class SetLogLevel(Struct, frozen=True):
     level: str
 
 
+class StopCompiling(Struct, frozen=True):
+    """A kernel has crashed an executor."""
+
+
 class Probe(Struct, frozen=True):
     """Answered when all earlier orders have been carried out."""
 

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from emberline.compiler.context import IDLE, IN_TASK, Activity
 from emberline.config.cluster import MASTER, PYSPARK_ALIAS
 from emberline.executor import diagnostics, forks, interrupts, printing
 from emberline.executor.collector import Collector
@@ -63,7 +64,7 @@ class ProcessSlot(ThreadSlot):
 
     def __init__(self, memory_bytes: int, busy: mmap.mmap) -> None:
         self._collector = Collector(memory_bytes)
-        self._busy = busy
+        Activity.byte = busy
         self._pid = os.getpid()
         self._folder = ""  # in which every task starts
 
@@ -91,7 +92,7 @@ class ProcessSlot(ThreadSlot):
         _reseed()
 
     def run(self, task: Callable[[], Outcome]) -> Outcome:
-        self._busy[0] = 1
+        Activity.byte[0] = IN_TASK
         collected_s = self._collector.seconds
         outcome = task()
         outcome.metrics.gc_s = self._collector.seconds - collected_s
@@ -102,7 +103,7 @@ class ProcessSlot(ThreadSlot):
             pass
         if os.getpid() != self._pid:  # a forked child that got past `forks`, by setting its own trace function
             os._exit(0)
-        self._busy[0] = 0
+        Activity.byte[0] = IDLE
         return outcome
 
     def after(self, outcome: Outcome) -> None:

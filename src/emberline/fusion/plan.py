@@ -90,6 +90,11 @@ class Sink(Struct, frozen=True):
     def runs_user_code(self) -> bool:
         return bool(self.functions)
 
+    @property
+    def keeps_type(self) -> bool:
+        """Whether what it passes on is like what it gets, as far as `explain` needs to know."""
+        return False
+
 
 class Collect(Sink, frozen=True):
     """Sends the records to the driver."""
@@ -97,6 +102,10 @@ class Collect(Sink, frozen=True):
 
 class Cache(Sink, frozen=True):
     """Stores the records as a block."""
+
+    @property
+    def keeps_type(self) -> bool:
+        return True
 
 
 class Iterate(Sink, frozen=True):

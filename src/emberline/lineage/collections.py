@@ -12,7 +12,7 @@ from emberline.fusion.plan import Batches, Source
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.task import Task
 from emberline.records import codec
-from emberline.records.batch import Objects, batch_of
+from emberline.records.batch import Batch, Objects, batch_of
 from emberline.records.sizes import MOST_BYTES, cut_by_bytes, weigh
 
 _MOST_BYTES_IN_PLAN = 64 << 10
@@ -61,6 +61,9 @@ class RangeDataset(Dataset):
     def source(self, split: int) -> Source:
         return Source("range", len(self._slice(split)), stage_records=len(self._numbers))
 
+    def specimen(self) -> Batch | None:
+        return batch_of(self._numbers[:_RANGE_BATCH])
+
     def compute(self, split: int, task: Task) -> Batches:
         numbers = self._slice(split)
         batches = (batch_of(numbers[start : start + _RANGE_BATCH]) for start in range(0, len(numbers), _RANGE_BATCH))
@@ -78,6 +81,9 @@ class ListDataset(Dataset):
 
     def source(self, split: int) -> Source:
         return Source("collection", -(-self._num_records // self.num_partitions), stage_records=self._num_records)
+
+    def specimen(self) -> Batch | None:
+        return next((codec.loads(frames[0]) for frames in self.slices or () if frames), None)
 
     def compute(self, split: int, task: Task) -> Batches:
         frames = task.source_slice(self.id, split) if self.slices is None else self.slices[split]

@@ -58,6 +58,10 @@ class Dataset:
         """If this dataset reads its records from somewhere, and knows beforehand about how many."""
         return None
 
+    def specimen(self) -> Batch | None:
+        """Some of its first records, if the driver can have them with no task."""
+        return None
+
     def flow(self, split: int, task: Task) -> Flow:
         """One partition, from the cache if it is there, else from the checkpoint, else computed."""
         if self.level is None:

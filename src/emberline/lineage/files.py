@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from emberline.events.values import TaskMetrics
 from emberline.formats.input import Reader, read_splits
 from emberline.fusion.plan import Batches, Source
 from emberline.lineage.dataset import Dataset
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from emberline.events.values import CallSite
     from emberline.formats.splits import Partitions
     from emberline.lineage.task import Task
+    from emberline.records.batch import Batch
 
 
 class FileDataset(Dataset):
@@ -31,6 +33,9 @@ class FileDataset(Dataset):
     def source(self, split: int) -> Source:
         size = sum([each.end - each.start for each in self._partitions[split]])
         return Source(self._name, bytes=size, stage_bytes=self._total_bytes)
+
+    def specimen(self) -> Batch | None:
+        return next(read_splits(self._reader, self._partitions[0], self._settings, TaskMetrics()), None)
 
     def compute(self, split: int, task: Task) -> Batches:
         splits = self._partitions[split]

@@ -12,6 +12,8 @@ import os
 import sys
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from emberline.config.execution import SPILL_LIMIT
@@ -150,7 +152,7 @@ class SizeTracker:
         self._granted = self.used = 0
 
 
-_last_settled = 0
+_last_settled = _not_counted = 0
 _last_reading = 0.0, 0  # time and bytes
 _statm: dict[int, int] = {}  # by process id, because executors are forked
 
@@ -167,8 +169,21 @@ def resident_bytes() -> int:
         import psutil
 
         resident = psutil.Process().memory_info().rss
-    _last_reading = time.monotonic(), resident
-    return resident
+    _last_reading = time.monotonic(), resident - _not_counted
+    return _last_reading[1]
+
+
+@contextmanager
+def not_counted() -> Iterator[None]:
+    """What the process gains in this block is no task's. It is for the compiler, which loads in the middle of one."""
+    global _not_counted
+    before = resident_bytes()
+    try:
+        yield
+    finally:
+        grown = resident_bytes() - before
+        _not_counted += grown
+        resident_bytes()
 
 
 def _recent_bytes() -> int:

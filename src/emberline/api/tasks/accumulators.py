@@ -87,6 +87,10 @@ class Accumulator(Generic[T]):
     def __repr__(self) -> str:
         return f"Accumulator<id={self.aid}, value={self._value}>"
 
+    def _replace(self, total: T) -> None:
+        """For a kernel, which has added to a copy of the value."""
+        self._value = total
+
     def _hand_in(self) -> T:
         return self._value
 
@@ -131,7 +135,6 @@ class _TaskAccumulator(Accumulator[T]):
         self._value = self.accum_param.addInPlace(self._value, term)
 
     def _replace(self, total: T) -> None:
-        """For a kernel, which has added to a copy of the value."""
         if not self._enlisted:
             self._enlist()
         self._value = total

@@ -49,9 +49,9 @@ class HostAgent:
     def end_executor(self, executor_id: str) -> None:
         raise NotImplementedError
 
-    def report_exit(self, executor_id: str, reason: str, in_task: bool) -> None:
+    def report_exit(self, executor_id: str, reason: str, in_task: bool, in_kernel: bool = False) -> None:
         """The executor's map outputs stay. The rest of its files go."""
-        self.driver.send(ExecutorExited(executor_id, reason, in_task))
+        self.driver.send(ExecutorExited(executor_id, reason, in_task, in_kernel))
         self.folder.remove_executor(executor_id)
         if isinstance(socket := self._address(executor_id), str) and os.path.exists(socket):
             os.unlink(socket)

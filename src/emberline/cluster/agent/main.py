@@ -33,6 +33,7 @@ from emberline.cluster.agent.host import HostAgent
 from emberline.cluster.agent.messages import Heartbeat
 from emberline.cluster.agent.process import describe_exit
 from emberline.cluster.agent.spec import AgentSpec
+from emberline.compiler.context import IN_KERNEL
 from emberline.config.cluster import EXECUTOR_MEMORY, HEARTBEAT_INTERVAL
 from emberline.config.scheduling import NETWORK_TIMEOUT
 from emberline.executor.main import Executor
@@ -41,6 +42,7 @@ from emberline.executor.slots import ProcessSlot
 
 _LAUNCHER_GRACE_S = 0.5
 _LONGEST_SLEEP_S = 60.0
+_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP)
 _PRELOADED = (  # what plans refer to, and nothing above imports
     *(f"lineage.{name}" for name in ("pipeline", "collections", "combinations", "shuffled")),
     *(f"operators.{name}" for name in ("map_side", "reduce_side", "summaries")),
@@ -157,7 +159,8 @@ class Agent(HostAgent):
                 self._fork(None, self._serve_files)  # the socket has stayed open, so clients only wait
             else:
                 reason = describe_exit(status) + _memory_hint(status, usage.ru_maxrss, child.memory_kills)
-                self.report_exit(child.executor_id, reason, bool(child.busy[0]))
+                faulted = os.WIFSIGNALED(status) and os.WTERMSIG(status) in _FAULTS
+                self.report_exit(child.executor_id, reason, bool(child.busy[0]), faulted and child.busy[0] == IN_KERNEL)
 
 
 def _die_when_closed(pipe: int) -> None:

@@ -24,6 +24,7 @@ class ExecutorExited(Struct, frozen=True):
     executor_id: str
     reason: str
     in_task: bool
+    in_kernel: bool = False  # whether compiled code made it crash
 
 
 class StartExecutor(Struct, frozen=True):

@@ -19,7 +19,15 @@ from emberline.cluster.agent.messages import AgentHello, EndExecutor, ExecutorEx
 from emberline.cluster.backend.loop import Channel, Loop
 from emberline.cluster.launchers.protocol import Launcher
 from emberline.executor.environment import Environment
-from emberline.executor.messages import ExecutorHello, Probe, ProbeAnswer, Question, SetLogLevel, StageKey
+from emberline.executor.messages import (
+    ExecutorHello,
+    Probe,
+    ProbeAnswer,
+    Question,
+    SetLogLevel,
+    StageKey,
+    StopCompiling,
+)
 from emberline.scheduler import inputs
 from emberline.storage.master import Node
 
@@ -75,6 +83,7 @@ class Members:
         self.agents: dict[str, Agent] = {}  # by host
         self.executors: dict[str, Member] = {}
         self.log_level: str | None = None
+        self._compiles = True
         self._loop = loop
         self._launcher = launcher
         self._owner = owner
@@ -181,6 +190,8 @@ class Members:
         agent.failed_starts = 0
         if self.log_level is not None:
             member.order(SetLogLevel(self.log_level))
+        if not self._compiles:
+            member.order(StopCompiling())
         self._launcher.agent_ready(agent.hello.agent_id)
         self._owner.feed(
             inputs.ExecutorRegistered(member.id, node.host, hello.memory_bytes, node.rack, agent.hello.host_aliases)
@@ -208,8 +219,16 @@ class Members:
             pass  # its last outcome may still be in the socket
         if member is not None:
             self._drop(member)
-            self._owner.feed(inputs.ExecutorLost(member.id, reason, caused_by_app=exited.in_task))
+            if exited.in_kernel:
+                self._stop_compiling(f"Executor {member.id} {exited.reason} in compiled code")
+            self._owner.feed(inputs.ExecutorLost(member.id, reason, exited.in_task and not exited.in_kernel))
         self._start_executor(agent)
+
+    def _stop_compiling(self, what: str) -> None:
+        log.warning("%s, which is a bug in Emberline; please report it. From now on, all tasks run in Python.", what)
+        self._compiles = False
+        for member in self.executors.values():
+            member.order(StopCompiling())
 
     def _lose_agent(self, agent: Agent, reason: str, level: int = logging.WARNING) -> None:
         host = agent.hello.host

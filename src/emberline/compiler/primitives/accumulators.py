@@ -15,7 +15,7 @@ from emberline.records.types import type_of
 
 @macro(accumulate)
 def _add(tx: Translator, total: Static, term: Annotated[Data, int | float], /) -> Any:
-    if total.source is None or not _is_ours(type(total.value), "_TaskAccumulator"):
+    if total.source is None or not _is_ours(type(total.value), "Accumulator", "_TaskAccumulator"):
         return NotImplemented
     found = tx.unit.outer
     how, value = (found.objects[found.follow(total.source, outer.field, name)] for name in ("accum_param", "_value"))
@@ -33,5 +33,5 @@ def _add_in_place(tx: Translator, total: Static, term: Annotated[Data, int | flo
     return total if _add(tx, total, term) is NONE else NotImplemented
 
 
-def _is_ours(kind: type, name: str) -> bool:
-    return kind.__name__ == name and kind.__module__.startswith("emberline.")
+def _is_ours(kind: type, *names: str) -> bool:
+    return kind.__name__ in names and kind.__module__.startswith("emberline.")

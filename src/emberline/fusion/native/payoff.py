@@ -12,6 +12,7 @@ from emberline.fusion.steps import Function
 from emberline.records.batch import Batch, Objects
 from emberline.records.sizes import weigh_all
 from emberline.records.types import Never, Type
+from emberline.shuffle.spill import not_counted
 
 _MOST_TASKS_AHEAD = 4
 _OBJECT_BYTES_PER_BYTE = 4
@@ -61,10 +62,12 @@ class Account:
 
 
 @cache
+@not_counted()
 def why_unavailable() -> str:
     """Empty if the compiler's back end can be loaded. If not, this says so, once."""
     try:
-        import emberline.compiler.backend.llvm  # noqa: F401
+        import emberline.compiler.backend.llvm
+        import emberline.compiler.kernel  # noqa: F401
     except (ImportError, OSError) as error:
         problem = f"llvmlite cannot be loaded ({str(error).splitlines()[0]})"
         remedy = "Reinstall it with `pip install --force-reinstall llvmlite`, or set spark.emberline.compile=never."

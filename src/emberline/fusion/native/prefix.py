@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from emberline.compiler.inputs import Inputs
-from emberline.compiler.kernel import Call, Fixed, Given, Output, Rows, Shape, Version
+from emberline.compiler.kernel import Fixed, Given, Output, Rows, Shape, Version
 from emberline.compiler.kernels import steps as kernels
 from emberline.compiler.primitives.iteration import Range
 from emberline.compiler.primitives.records import Lines
@@ -42,8 +41,8 @@ _SAMPLES = 64
 
 
 class Prefix(NamedTuple):
-    call: Call
-    inputs: Inputs
+    version: Version
+    functions: list[Any]
     shape: Shape
     rest: tuple[Step, ...]
     """The ops that stay in Python."""
@@ -51,19 +50,28 @@ class Prefix(NamedTuple):
     """Whether Python too may do a record before the sink has seen those before it."""
     only_counts: bool
 
+    def extent(self, plan: StagePlan) -> str:
+        total = len(plan.ops)
+        return f"the first {total - len(self.rest)} of {total} ops" if self.rest else "the ops"
+
 
 def longest_prefix(
-    plan: StagePlan, batch: Batch, input_type: Type, seen: Type, source_text: SourceText, renew: bool
+    plan: StagePlan,
+    batch: Batch,
+    types: tuple[Type, Type],
+    source_text: SourceText,
+    renew: bool = False,
+    prepare: Callable[[Prefix], object] = bool,
 ) -> tuple[Prefix | None, str]:
-    """And what is in the way of the rest. `seen` is the type of what Python has made of such records."""
+    """And what is in the way of the rest. `prepare` may refuse one too.
+
+    `types` are those of the input, and of what Python has made of such records.
+    """
     count, blocker = len(plan.ops), ""
     while count:
         try:
-            version, functions = translate(plan, count, batch, input_type, seen, source_text, renew)
-            runs_ahead = _check_neighbours(version, plan, count)
-            call, shape = Call(version), shape_of(batch, input_type)
-            counts = len(functions) > count
-            return Prefix(call, Inputs(call, functions), shape, plan.steps[count:], runs_ahead, counts), blocker
+            prepare(prefix := _translate(plan, count, batch, types, source_text, renew))
+            return prefix, blocker
         except Refused as refusal:
             blocker = blocker or refusal.report()
             count = min(count - 1, refusal.step) if refusal.step >= 0 else count - 1
@@ -72,15 +80,16 @@ def longest_prefix(
     return None, blocker
 
 
-def translate(
-    plan: StagePlan, count: int, batch: Batch, input_type: Type, seen: Type, source_text: SourceText, renew: bool
-) -> tuple[Version, list[Any]]:
-    ops, is_whole = plan.steps[:count], count == len(plan.ops)
+def _translate(
+    plan: StagePlan, count: int, batch: Batch, types: tuple[Type, Type], source_text: SourceText, renew: bool
+) -> Prefix:
+    ops, rest, shape = plan.steps[:count], plan.steps[count:], shape_of(batch, types[0])
     generators, functions = list(map(_generator, ops)), [getattr(op, "function", None) for op in ops]
-    if is_whole and plan.sink.reduction == "count":
-        generators, functions, is_whole = [*generators, kernels.counted], [*functions, None], False
-    shapes = Fixed(tuple(generators)), Given(), shape_of(batch, input_type), Output(seen if is_whole else Never)
-    return kernels.transform.version(shapes, functions, source_text, lambda: _samples(batch), renew), functions
+    if only_counts := not rest and plan.sink.reduction == "count":
+        generators, functions = [*generators, kernels.counted], [*functions, None]
+    shapes = Fixed(tuple(generators)), Given(), shape, Output(Never if rest or only_counts else types[1])
+    version = kernels.transform.version(shapes, functions, source_text, lambda: _samples(batch), renew)
+    return Prefix(version, functions, shape, rest, _check_neighbours(version, plan, count), only_counts)
 
 
 def shape_of(batch: Batch, type_: Type) -> Shape:

@@ -9,7 +9,8 @@ from time import perf_counter
 from emberline.compiler import ir
 from emberline.compiler.columns import BatchBuilder
 from emberline.compiler.context import Context
-from emberline.compiler.kernel import Rows
+from emberline.compiler.inputs import Inputs
+from emberline.compiler.kernel import Call, Rows
 from emberline.events.values import Execution
 from emberline.frontend import SourceText
 from emberline.fusion.engines import Input, Part
@@ -54,23 +55,27 @@ class CompiledSteps:
                 return
 
     def _start(self, batch: Batch) -> bool:
-        execution, started, total = self._execution, perf_counter(), len(self._plan.ops)
+        execution, started = self._execution, perf_counter()
         self._types = common_type([self._types[0], sampled_type(batch)]), self._types[1]
         self._versions += 1
-        prefix, blocker = longest_prefix(self._plan, batch, *self._types, self._source_text, self._versions > 1)
+        renew = self._versions > 1
+        prefix, blocker = longest_prefix(self._plan, batch, self._types, self._source_text, renew, self._link)
         execution.blocker = blocker
         execution.compile_s += perf_counter() - started
         if prefix is None:
             execution.reason = "the ops cannot be compiled"
             return False
-        which = "the ops" if not prefix.rest else f"the first {total - len(prefix.rest)} of {total} ops"
         why = "spark.emberline.compile is always" if self._account.is_forced() else "the work left is worth it"
-        execution.engine, execution.reason = "native", f"{which} can be compiled, and {why}"
+        execution.engine, execution.reason = "native", f"{prefix.extent(self._plan)} can be compiled, and {why}"
         self._prefix: Prefix = prefix
-        self._output = BatchBuilder(prefix.call.version.output_type, _ROWS)
+        self._output = BatchBuilder(prefix.version.output_type, _ROWS)
         self._handed_back, self._given_up, self._compiled_for = 0, "", self._types
         self._is_other_shape = False
         return True
+
+    def _link(self, prefix: Prefix) -> None:
+        self._call = Call(prefix.version)
+        self._inputs = Inputs(self._call, prefix.functions)
 
     def _run_version(self, batches: Input) -> Iterator[Part]:
         for whole in batches:
@@ -109,11 +114,11 @@ class CompiledSteps:
 
     def _run_batch(self, batch: Batch) -> Generator[Part, None, int | None]:
         """Gives its position in the batch, if it stops before the end."""
-        call, output, position, records = self._prefix.call, self._output, 0, 0
+        call, output, position, records = self._call, self._output, 0, 0
         call.bind(batch, output)
         while True:
             before = call.words[Context.DONE]
-            status = self._prefix.inputs.run(position, output.rows)
+            status = self._inputs.run(position, output.rows)
             position, output.rows, done = call.position, call.rows, call.words[Context.DONE] - before
             self._execution.compiled += done
             records += done
@@ -152,7 +157,7 @@ class CompiledSteps:
         else:
             yield from self._flush()
             yield Part(self._plan.steps, record, is_short=True)
-        if self._prefix.inputs.have_changed():
+        if self._inputs.have_changed():
             self._given_up = "a value that they read changed"
 
     def _add_from_python(self, record: Batch) -> Iterator[Part]:
@@ -169,7 +174,7 @@ class CompiledSteps:
                 yield Part((), batch)
 
     def _must_stop(self) -> bool:
-        done = self._prefix.call.words[Context.DONE]
+        done = self._call.words[Context.DONE]
         if self._given_up or self._handed_back < _PATIENCE or done >= _DONE_PER_HAND_BACK * self._handed_back:
             return bool(self._given_up)
         return not self._account.is_forced() or self._could_improve(self._compiled_for)
