@@ -1,5 +1,8 @@
 import re
 import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -99,3 +102,40 @@ def test_help_lists_every_command_and_flag():
     listing = emberline("--help").stdout
     assert all(f"\n  {name} " in listing for name in ("submit", "shell", "history", "doctor", "why", "trace", "whatif"))
     assert "--py-files" in emberline("shell", "--help").stdout
+
+
+def test_verbose_hides_secrets(tmp_path):
+    flags = ["-v", "--name", "n", "--conf", "spark.hadoop.fs.s3a.secret.key=hunter2"]
+    shown = emberline("submit", *flags, write(tmp_path / "app.py", "")).stderr
+    assert shown == "spark.app.name=n\nspark.hadoop.fs.s3a.secret.key=(redacted)\n"
+
+
+def test_the_version_is_where_tools_look_for_sparks():
+    done = emberline("submit", "--version")
+    assert (done.returncode, re.search(r"version ([\d.]+)", done.stderr)[1]) == (0, "4.3.0")
+
+
+def test_patterns_and_addresses_name_the_program_and_its_files(tmp_path):
+    for name in ("lib/one.py", "lib/two.py", "served/far.py"):
+        write(tmp_path / name, f"NAME = {name!r}")
+    for name in ("a.txt", "_b.txt", "c.csv"):
+        write(tmp_path / "data [1]" / name, name)
+    source = """
+        import far, one, two, os, sys
+        from pyspark import SparkContext, SparkFiles
+        sc = SparkContext("local")
+        names = [os.path.basename(path) for path in sc.getConf().get("spark.files").split(",")]
+        print(sc.parallelize(names).map(lambda name: open(SparkFiles.get(name)).read()).collect(), sys.argv[1:])
+        print(sc.range(1).map(lambda _: [far.NAME, one.NAME, two.NAME]).first())
+    """
+    write(tmp_path / "served/app.py", source)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        served = f"http://127.0.0.1:{server.server_port}/served"
+        flags = ["--py-files", f"local://{tmp_path}/lib/*.py,{served}/far.py", "--files", "*.txt,*.none"]
+        done = emberline("submit", *flags, f"{served}/app.py", "x", cwd=tmp_path / "data [1]")
+        missing = emberline("submit", f"{served}/none.py")
+        server.shutdown()
+    assert done.stdout == "['_b.txt', 'a.txt'] ['x']\n['served/far.py', 'lib/one.py', 'lib/two.py']\n", done.stderr
+    assert "*.none matches no file" in done.stderr
+    assert (missing.returncode, "none.py cannot be fetched" in missing.stderr) == (2, True)

@@ -2,19 +2,54 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from emberline.errors import PySparkRuntimeError
 
+if TYPE_CHECKING:
+    from emberline.config.inherited import Inherited
+
 launch_defaults: dict[str, str] = {}
-"""What Spark keeps in JVM system properties: filled by `emberline submit` and `SparkContext.setSystemProperty`."""
+"""What Spark keeps in JVM system properties: filled by `emberline submit`, `inherit` and `setSystemProperty`."""
+
+_inherited: dict[str, Inherited] | None = None
+
+
+def inherit(*, submit_args: bool = True, spark_defaults: bool = True) -> dict[str, str]:
+    """`launch_defaults`, after adding what the environment gives.
+
+    The environment is read once, at the point where PySpark would start its JVM. A program may set it until then.
+    """
+    global _inherited
+    if _inherited is None:
+        _inherited = {}
+        arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "") if submit_args else ""
+        if arguments or os.environ.get("SPARK_CONF_DIR") or os.environ.get("SPARK_HOME"):
+            from emberline.config.inherited import read
+
+            _inherited = {key: it for key, it in read(arguments, spark_defaults).items() if key not in launch_defaults}
+            launch_defaults.update({key: it.value for key, it in _inherited.items()})
+    return launch_defaults
+
+
+def drop_inherited(conf: SparkConf, error: Exception) -> bool:
+    """Take out of `conf` the inherited settings that caused `error`, and say whether there were any."""
+    if not _inherited:
+        return False
+    from emberline.config.inherited import blamed
+
+    keys = blamed(error, {key: it for key, it in _inherited.items() if conf.get(key) == it.value})
+    for key in keys:
+        del conf._conf[key]
+    return bool(keys)
 
 
 class SparkConf:
     """Settings as strings under `spark.*` keys. Setters return the object, so calls can be chained.
 
-    With `loadDefaults`, it starts from the `spark.*` settings given on the command line.
+    With `loadDefaults`, it starts from the `spark.*` settings of the command line and of `spark-defaults.conf`.
 
     >>> SparkConf(loadDefaults=False).setMaster("local[2]").set("spark.task.maxFailures", 2).getAll()
     [('spark.master', 'local[2]'), ('spark.task.maxFailures', '2')]

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
-from emberline.api.conf import SparkConf, launch_defaults
+from emberline.api.conf import SparkConf, drop_inherited, inherit
 from emberline.api.engine import sources
 from emberline.api.engine.application import Application, user_name
 from emberline.api.engine.call_site import call_site
@@ -37,8 +37,8 @@ from emberline.config import application, cluster, console
 from emberline.config.application import ALLOW_IN_TASKS
 from emberline.config.catalog import check_settings
 from emberline.config.execution import CHECKPOINT_DIR
-from emberline.config.setting import Settings
-from emberline.errors import IllegalArgumentException, PySparkRuntimeError
+from emberline.config.setting import Setting, Settings
+from emberline.errors import EmberlineError, IllegalArgumentException, PySparkRuntimeError
 from emberline.errors.scope import outside_core
 from emberline.events.bus import EventBus
 from emberline.executor.current import running_task
@@ -58,7 +58,7 @@ _TAGS = "spark.job.tags"
 class SparkContext:
     """A running application: a scheduler in this process, and executors in others. A process has one at a time.
 
-    Arguments win over `conf`, which wins over the settings given to `emberline submit`.
+    Arguments win over `conf`, which wins over the settings of the command line and the environment.
     """
 
     PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
@@ -89,41 +89,62 @@ class SparkContext:
         if gateway is not None or jsc is not None:
             raise outside_core("A SparkContext on an existing JVM")
         self._conf = _merge(conf, master, appName, sparkHome, environment or {})
-        settings = Settings(dict(self._conf.getAll()))
-        check_settings(settings)
-        self.master, self.appName = settings[cluster.MASTER], settings[application.NAME]
         self.sparkHome = self._conf.get("spark.home")
         self.environment = _executor_environment(self._conf)
         self.pythonExec, self.pythonVer = sys.executable, "{}.{}".format(*sys.version_info)
         self.serializer, self._batchSize = serializer, batchSize
         self._call_site, self._pid = call_site(), os.getpid()
-        self._bus, self._stopped = EventBus(), False
-        self._added: dict[str, Kind] = {}
-        self._profiler_collector: ProfilerCollector | None = None
+        self._stopped = False
+        py_files = list(pyFiles or ())
         with SparkContext._lock:
             _check_none_is_active()
-            with ExitStack() as started:
-                self._application = Application(settings, self._bus, started)
-                self._conf.setAll((key, settings.raw[key]) for key in ("spark.app.id", "spark.app.startTime"))
-                self._driver = self._application.driver
-                self.engine = Engine(settings, self._driver)
-                self._apply_settings(pyFiles or (), profiler_cls)
-                self._started = started.pop_all()
-            SparkContext._active_spark_context = self
+            while SparkContext._active_spark_context is None:
+                try:
+                    self._start(py_files, profiler_cls)
+                except (EmberlineError, OSError) as error:
+                    if not drop_inherited(self._conf, error):
+                        raise
         atexit.register(self.stop)
+
+    def _start(self, py_files: Iterable[str], profiler_cls: type[Profiler]) -> None:
+        for setting in (cluster.MASTER, application.NAME):
+            self._conf.setIfMissing(setting.key, setting.default)
+        settings = Settings(dict(self._conf.getAll()))
+        check_settings(settings)
+        self.master, self.appName = settings[cluster.MASTER], settings[application.NAME]
+        self._bus = EventBus()
+        self._added: dict[str, Kind] = {}
+        self._profiler_collector: ProfilerCollector | None = None
+        with ExitStack() as started:
+            self._application = Application(settings, self._bus, started)
+            self._driver = self._application.driver
+            self.engine = Engine(settings, self._driver)
+            self._apply_settings(py_files, profiler_cls)
+            self._conf.setAll(self._application.facts.items())
+            self._started = started.pop_all()
+        SparkContext._active_spark_context = self
 
     def _apply_settings(self, py_files: Iterable[str], profiler_cls: type[Profiler]) -> None:
         settings = self.engine.settings
-        for path in (*settings[application.PY_FILES], *py_files):
+        for path in (*self._expanded(application.PY_FILES), *py_files):
             self.addPyFile(path)
-        for path in settings[application.FILES]:
+        for path in self._expanded(application.FILES):
             self.addFile(path, recursive=True)
-        for path in settings[application.ARCHIVES]:
+        for path in self._expanded(application.ARCHIVES):
             self.addArchive(path)
         if (folder := settings[CHECKPOINT_DIR]) is not None:
             self.setCheckpointDir(folder)
         if settings[console.PROFILE]:
             self.profiler_collector = ProfilerCollector(profiler_cls, None, None, settings[console.PROFILE_DUMP])
+
+    def _expanded(self, paths: Setting[tuple[str, ...]]) -> Sequence[str]:
+        if not (given := self.engine.settings[paths]):
+            return ()
+        from emberline.api.engine.shipped import expand
+
+        found = expand(given, self.engine.settings)
+        self._application.facts[paths.key] = ",".join(found)
+        return found
 
     def stop(self) -> None:
         """Cancel running jobs, end the executors and delete their files. Harmless when repeated."""
@@ -143,6 +164,11 @@ class SparkContext:
 
     def __exit__(self, type: object, value: object, trace: object) -> None:
         self.stop()
+
+    @classmethod
+    def _ensure_initialized(cls, instance: object = None, gateway: object = None, conf: object = None) -> None:
+        """Programs call it to make `SparkConf()` show the settings of the environment before there is a context."""
+        inherit()
 
     @classmethod
     def getOrCreate(cls, conf: SparkConf | None = None) -> SparkContext:
@@ -447,13 +473,13 @@ class SparkContext:
     @classmethod
     def setSystemProperty(cls, key: str, value: str) -> None:
         """Set a default for the contexts and `SparkConf`s that are made from now on."""
-        launch_defaults[key] = str(value)
+        inherit()[key] = str(value)
 
     @classmethod
     def getSystemProperty(cls, key: str) -> str | None:
         """What `setSystemProperty` or the command line set; else the running context's setting."""
         active = SparkContext._active_spark_context
-        return launch_defaults.get(key, active._conf.get(key) if active else None)
+        return inherit().get(key, active._conf.get(key) if active else None)
 
     @property
     def version(self) -> str:
@@ -562,12 +588,11 @@ def _merge(
 ) -> SparkConf:
     if not isinstance(master, str | None):
         raise TypeError(f"The master must be a string, not {type(master).__name__}. Pass a SparkConf as conf=.")
+    inherit()
     merged = SparkConf().setAll(conf.getAll() if conf else ())
     arguments = {cluster.MASTER.key: master, application.NAME.key: name, "spark.home": home}
     merged.setAll((key, value) for key, value in arguments.items() if value)
     merged.setExecutorEnv(pairs=environment.items())
-    for setting in (cluster.MASTER, application.NAME):
-        merged.setIfMissing(setting.key, setting.default)
     if (compat := sys.modules.get("emberline.compat")) is not None and compat.is_installed():
         merged.setIfMissing(cluster.PYSPARK_ALIAS.key, "true")
     return merged

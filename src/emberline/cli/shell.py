@@ -10,9 +10,9 @@ from types import TracebackType
 from typing import Any
 
 from emberline.api.conf import launch_defaults
-from emberline.cli.flags import UsageError
 from emberline.cli.launch import launch, new_main
 from emberline.cli.tracebacks import without_our_frames
+from emberline.config.flags import UsageError
 
 
 def shell(arguments: Sequence[str]) -> int:

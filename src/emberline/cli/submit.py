@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 
 from emberline.api.conf import launch_defaults
-from emberline.cli.flags import UsageError
-from emberline.cli.launch import launch, new_main
+from emberline.cli.launch import launch, new_main, on_this_machine
+from emberline.config.flags import UsageError
+from emberline.errors import InputError
 
 _INTERRUPTED_STATUS = 130
 
@@ -22,10 +23,13 @@ def submit(arguments: Sequence[str]) -> int:
 def _run(words: list[str]) -> int:
     if not words:
         raise UsageError("name the program to run.")
-    path = os.path.abspath(words[0].removeprefix("file://"))
+    try:
+        path = on_this_machine(words[0])
+    except InputError as error:
+        raise UsageError(str(error)) from None
     source = _read(path)
     launch_defaults.setdefault("spark.app.name", os.path.basename(path))
-    sys.argv = words
+    sys.argv = words if os.path.exists(words[0]) else [path, *words[1:]]
     main = new_main(os.path.dirname(os.path.realpath(path)))
     vars(main).update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
     try:

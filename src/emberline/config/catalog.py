@@ -16,7 +16,20 @@ log = logging.getLogger("emberline.config")
 
 OWN_PREFIX = "spark.emberline."
 
-_MACHINERY = frozenset({"__init__", "catalog", "hadoop_site", "manual", "parsers", "pool_file", "setting"})
+_MACHINERY = frozenset(
+    {
+        "__init__",
+        "catalog",
+        "flags",
+        "inherited",
+        "properties",
+        "hadoop_site",
+        "manual",
+        "parsers",
+        "pool_file",
+        "setting",
+    }
+)
 _MAX_SLIPS = 2
 
 # Keys of real Spark that Emberline has no use for, and that are spelled almost like one it reads.

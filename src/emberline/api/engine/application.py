@@ -32,7 +32,13 @@ class Application:
         from emberline.ui.live import start_ui
 
         self.id, self.start_time_ms = _application_id(settings[MASTER], now), int(now * 1000)
-        settings.raw.update({"spark.app.id": self.id, "spark.app.startTime": str(self.start_time_ms)})
+        self.facts = {
+            "spark.app.id": self.id,
+            "spark.app.startTime": str(self.start_time_ms),
+            "spark.driver.host": settings.raw.get("spark.driver.host") or launcher.bind_host or "localhost",
+        }
+        """The settings whose values are found out at the start."""
+        settings.raw.update(self.facts)
         if (event_log := start_event_log(settings, bus, self.id)) is not None:
             started.callback(event_log.close)
         self.status = StatusTracker(bus)
