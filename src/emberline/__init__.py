@@ -84,8 +84,6 @@ def __getattr__(name: str) -> Any:
     try:  # after `import pyspark`, programs take `pyspark.rdd` and `pyspark.sql` for granted
         return import_module(f"emberline.{name}")
     except ModuleNotFoundError as error:
-        if isinstance(error, NotImplementedError):  # such as `pyspark.ml`
-            raise AttributeError(str(error)) from None
         if error.name != f"emberline.{name}":
             raise
     raise AttributeError(f"module 'emberline' has no attribute {name!r}")

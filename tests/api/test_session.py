@@ -56,7 +56,7 @@ class TestSession:
             lambda spark: spark.read.csv("x"),
             lambda spark: spark.read.text(__file__).show(),
             lambda spark: spark.sparkContext.range(1).toDF(),
-            lambda spark: spark._jvm.org.apache.hadoop.fs.Path("x"),
+            lambda spark: spark._jvm.org.apache.hadoop.fs.FileUtil.copy("x"),
             lambda spark: spark._jsc.addJar("x"),
         ],
     )

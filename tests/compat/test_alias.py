@@ -26,29 +26,64 @@ def test_pyspark_is_emberline_under_every_path():
     """)
 
 
-def test_what_is_not_spark_core_gives_one_error():
-    touches = [
-        "import pyspark.ml.feature",
-        "from pyspark import mllib",
-        "from pyspark.streaming import StreamingContext",
-        "import pyspark.pandas",
-        "from pyspark.sql import functions",
-        "from pyspark.sql.functions import col",
-        "import pyspark.sql.streaming",
-        "from py4j.java_gateway import java_import",
-        "from pyspark.sql import Window; Window.partitionBy",
-        "from pyspark.sql.types import StructType; StructType([])",
-    ]
+def test_what_is_absent_can_be_imported_and_using_it_is_the_error():
+    uses = {
+        "import pyspark.ml.feature": "pyspark.ml.feature.Tokenizer()",
+        "from pyspark import mllib": "mllib.clustering.KMeans.train",
+        "from pyspark.streaming import StreamingContext": "StreamingContext(None, 1)",
+        "from pyspark.streaming.kafka import KafkaUtils": "KafkaUtils.createStream()",
+        "from pyspark.mllib.recommendation import *": "ALS.train()",
+        "import pyspark.pandas as ps": "ps.read_csv('x')",
+        "from pyspark.ml import Transformer\nclass Mine(Transformer): pass": "Mine()",
+        "from pyspark.streaming import DStream\ndef f(lines: DStream[str] | None): pass": "DStream()",
+        "from py4j.java_gateway import JavaObject, java_import": "JavaObject()",
+        "from pyspark.sql import functions as F": "F.col('x')",
+        "from pyspark.sql.functions import *": "col('x')",
+        "from pyspark.sql import Window": "Window.partitionBy",
+        "from pyspark.sql.types import StructType": "StructType([])",
+    }
     printed = python(f"""
         import emberline
+        from emberline.api.sql import client
+        client._folder = lambda: None  # as without the `sql` extra
         emberline.install_as_pyspark()
-        for touch in {touches}:
+        for imports, use in {uses!r}.items():
+            exec(imports, names := {{}})
             try:
-                exec(touch)
-            except NotImplementedError as error:
-                print(isinstance(error, ImportError), "`sql` extra" in str(error))
+                exec(use, names)
+            except emberline.errors.UnsupportedError as error:
+                print("Install it" in str(error))
     """)
-    assert printed.splitlines() == ["True True"] * 8 + ["False True"] * 2
+    assert printed.split() == ["False"] * 9 + ["True"] * 4
+
+
+def test_a_name_that_pyspark_lacks_too_is_an_import_error():
+    printed = python("""
+        import emberline
+        emberline.install_as_pyspark()
+        for typo in ("import pyspark.mlib", "from pyspark import SparkContxt", "from pyspark.sql import Rwo"):
+            try:
+                exec(typo)
+            except ImportError:
+                print("refused")
+    """)
+    assert printed.split() == ["refused"] * 3
+
+
+def test_an_absent_name_travels_to_tasks_and_fails_only_where_it_is_used():
+    printed = python("""
+        import emberline
+        emberline.install_as_pyspark()
+        from pyspark.mllib.regression import LabeledPoint
+        with emberline.SparkContext("local") as sc:
+            points = sc.range(2, numSlices=2).map(lambda n: LabeledPoint(n) if n else "unused")
+            print(points.first())
+            try:
+                points.collect()
+            except emberline.errors.JobFailedError as error:
+                print(type(error.__cause__).__name__)
+    """)
+    assert printed.split() == ["unused", "UnsupportedError"]
 
 
 @pytest.mark.parametrize(("running", "outcome"), [("None", "warned True"), ("object()", "refused False")])

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from emberline.api.conf import SparkConf, launch_defaults
+from emberline.api.conf import SparkConf
 from emberline.api.engine.lazy import LazyDataset
 from emberline.api.monitoring.log_levels import LEVELS, Log4jLevel, Log4jLogger, set_log_level
 from emberline.errors.scope import UnsupportedAttributeError, outside_core
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from emberline.api.engine.core import Engine
+    from emberline.api.java.configuration import Configuration
+    from emberline.api.java.memory import Map
     from emberline.api.monitoring.status import StatusTracker
     from emberline.api.rdd import RDD
 
-__all__ = ["Gateway", "JavaContext", "Jvm", "set_log_level"]
-
-_HADOOP = "spark.hadoop."
+__all__ = ["Gateway", "JavaContext", "Jvm", "java_import", "set_log_level"]
 
 
 def _to_level(name: str, default: str = "DEBUG") -> Log4jLevel:
@@ -36,9 +36,19 @@ _LOG4J: dict[str, Any] = {
 _MEMBERS: dict[str, Any] = {
     **{f"org.apache.{package}.{name}": it for package in ("log4j", "logging.log4j") for name, it in _LOG4J.items()},
     "org.slf4j.LoggerFactory.getLogger": Log4jLogger,
-    "java.lang.System.getProperty": launch_defaults.get,
-    "System.getProperty": launch_defaults.get,
 }
+_imports = {"java.lang.*"}
+
+
+def java_import(jvm_view: object, import_str: str) -> None:
+    """Lets a class, or with `.*` those of a package, go by its short name in `sc._jvm`."""
+    _imports.add(import_str)
+
+
+def _full_names(path: str) -> list[str]:
+    first = path.partition(".")[0]
+    imported = (name.rpartition(".") for name in _imports)
+    return [path, *(f"{package}.{path}" for package, _, last in imported if last in ("*", first))]
 
 
 class Jvm:
@@ -51,9 +61,14 @@ class Jvm:
         if name.startswith("_"):
             raise AttributeError(name)
         path = f"{self._path}.{name}" if self._path else name
-        return _MEMBERS.get(path) or Jvm(path)
+        return next((_MEMBERS[each] for each in _full_names(path) if each in _MEMBERS), None) or Jvm(path)
 
-    def __call__(self, *arguments: object) -> NoReturn:
+    def __call__(self, *arguments: object) -> Any:
+        from emberline.api.java.calls import CALLS
+
+        for name in _full_names(self._path):
+            if name in CALLS:
+                return CALLS[name](*arguments)
         raise outside_core(f"JVM access (sc._jvm.{self._path})")
 
 
@@ -81,8 +96,16 @@ class JavaContext(_JavaObject):
     ) -> None:
         self._engine, self._conf, self._status, self._as_rdd = engine, conf, status, as_rdd
 
-    def hadoopConfiguration(self) -> HadoopConfiguration:
-        return HadoopConfiguration(self._engine.settings.raw)
+    def hadoopConfiguration(self) -> Configuration:
+        from emberline.api.java.configuration import Configuration
+
+        return Configuration(self._engine.settings.raw)
+
+    def getExecutorMemoryStatus(self) -> Map:
+        from emberline.api.java.memory import memory_status
+
+        raw = self._engine.settings.raw
+        return memory_status(self._status.getExecutorInfos(), raw["spark.master"], raw["spark.driver.host"])
 
     def sc(self) -> Self:
         return self
@@ -114,23 +137,3 @@ class _Profiles(_JavaObject):
     def resourceProfileFromId(self, id: int) -> int:
         """Every profile gets one core a task, so its id is all there is to pass to `maxNumConcurrentTasks`."""
         return id
-
-
-class HadoopConfiguration(_JavaObject):
-    """A view of the application's `spark.hadoop.*` settings, without the prefix."""
-
-    _spelled = "sc._jsc.hadoopConfiguration()"
-
-    def __init__(self, values: dict[str, str]) -> None:
-        self._values = values
-
-    def get(self, name: str, default: str | None = None) -> str | None:
-        return self._values.get(_HADOOP + name, default)
-
-    def set(self, name: str, value: object) -> None:
-        self._values[_HADOOP + name] = str(value).lower() if isinstance(value, bool) else str(value)
-
-    setBoolean = setInt = setLong = set
-
-    def unset(self, name: str) -> None:
-        self._values.pop(_HADOOP + name, None)

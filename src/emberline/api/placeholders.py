@@ -40,6 +40,9 @@ class Absent(metaclass=_Absent):
 
     _refusal = staticmethod(outside_core)
 
+    def __class_getitem__(cls, parameters: object) -> type:
+        return cls
+
 
 def absent_classes(names: str, refusal: Refusal = outside_core) -> dict[str, type]:
     """For each word of `names`, an `Absent` class."""

@@ -37,7 +37,15 @@ _MOVED = {
     "pyspark.sql.dataframe": "emberline.sql",
     "pyspark.sql.window": "emberline.sql",
 }
-_OUTSIDE_CORE = ("ml", "mllib", "streaming", "pandas", "pipelines", "java_gateway")
+# PySpark's modules that can be imported, with all their submodules, but not used. The `sql` extra supplies some.
+_ABSENT = {
+    "pyspark": "daemon install java_gateway join logger ml mllib pandas pipelines streaming traceback_utils worker",
+    "pyspark.sql": "avro catalog classic conf connect datasource functions group merge observation pandas protobuf "
+    "readwriter streaming tvf udf udtf",
+    "pyspark.testing": "mllibutils mlutils pandasutils sqlutils streamingutils",
+    "py4j": "compat finalizer java_collections signals",
+}
+_ABSENT_PREFIXES = tuple(f"{package}.{name}." for package, names in _ABSENT.items() for name in names.split())
 
 
 def install_as_pyspark() -> None:
@@ -74,15 +82,16 @@ def _set_aside_real_pyspark() -> None:
 class _AliasFinder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         root, _, rest = name.partition(".")
-        if root == "pyspark" and rest and (spec := _dataframe_spec(name)):
-            return spec
-        if root == "emberline" and rest == "sql.functions":
-            raise _outside_core(f"pyspark.{rest}")
-        # `from pyspark import ml` asks under the package's own name.
-        if root in ("pyspark", "emberline") and rest in _OUTSIDE_CORE:
-            raise _outside_core(f"pyspark.{rest}")
+        if root == "emberline" and f"pyspark.{rest}.".startswith(_ABSENT_PREFIXES):
+            return _alias_spec(name, import_module(f"pyspark.{rest}"))  # `from pyspark import ml` asks by this name
         if root not in _ROOTS:
             return None
+        if root == "pyspark" and rest and (spec := _dataframe_spec(name)):
+            return spec
+        if f"{name}.".startswith(_ABSENT_PREFIXES):
+            from emberline.compat.absent import absent_spec
+
+            return absent_spec(name)
         ours = _MOVED.get(name) or f"{_ROOTS[root]}.{rest.removeprefix('core.')}".rstrip(".")
         try:
             module = import_module(ours)
@@ -90,7 +99,11 @@ class _AliasFinder:
             if error.name != ours:
                 raise
             raise _outside_core(name) from None
-        return ModuleSpec(name, _AliasLoader(module), is_package=hasattr(module, "__path__"))
+        return _alias_spec(name, module)
+
+
+def _alias_spec(name: str, module: ModuleType) -> ModuleSpec:
+    return ModuleSpec(name, _AliasLoader(module), is_package=hasattr(module, "__path__"))
 
 
 class _AliasLoader(Loader):
@@ -109,8 +122,6 @@ def _dataframe_spec(name: str) -> ModuleSpec | None:
     """With the `sql` extra, the modules that are its client's."""
     from emberline.api.sql import client
 
-    if name in ("pyspark.ml", "pyspark.mllib") and client.is_installed():
-        return ModuleSpec(name, None, is_package=True)  # empty but for `linalg`
     return client.find_spec(name)
 
 

@@ -9,7 +9,9 @@ from emberline.api.values.row import _create_row as _create_row
 
 _ABSENT = absent_classes(
     "ArrayType BinaryType BooleanType ByteType CharType DataType DateType DecimalType DoubleType FloatType IntegerType "
-    "LongType MapType NullType ShortType StringType StructField StructType TimestampType VarcharType",
+    "LongType MapType NullType ShortType StringType StructField StructType TimestampType VarcharType "
+    "AtomicType CalendarIntervalType DayTimeIntervalType FractionalType IntegralType NumericType TimestampNTZType "
+    "TimeType UserDefinedType VariantType YearMonthIntervalType",
     client.missing,
 )
 

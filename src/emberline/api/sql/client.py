@@ -26,7 +26,7 @@ _INSTALL = "pip install '.[sql]' in Emberline's source folder"
 # With their submodules.
 _CLIENTS = re.compile(
     r"pyspark\.(sql\.(?!(session|context)$)\w+|ml\.linalg|mllib\.linalg(?!\.distributed)|testing|logger|_globals"
-    r"|find_spark_home|loose_version|traceback_utils|memory_profiler_ext"
+    r"|loose_version|traceback_utils|memory_profiler_ext"
     r"|errors\.(utils|error_classes|exceptions\.(connect|tblib)))"
     r"(\..+)?"
 )
