@@ -85,11 +85,11 @@ def test_the_shell_has_a_context_and_outlives_errors():
 
 
 def test_tracebacks_have_only_the_users_frames(tmp_path):
-    typed = "sc.range(4).map(lambda n: 1 / 0).count()\nsc.range(4).coalesce(0)\nimport pyspark.ml\n"
+    typed = "sc.range(4).map(lambda n: 1 / 0).count()\nsc.range(4).coalesce(0)\nimport pyspark.mlib\n"
     shown = emberline("shell", "--master", "local[1]", input=typed).stderr
     assert all(name in shown for name in ("JobFailedError", "ValueError", "UnsupportedImportError"))
     assert set(re.findall(r'File "<?([a-z/]*)', shown)) == {"console"}
-    program = write(tmp_path / "app.py", "import pyspark.ml")
+    program = write(tmp_path / "app.py", "import pyspark.ml; pyspark.ml.Pipeline()")
     assert re.findall('File "(.*)"', emberline("submit", program).stderr) == [str(program)]
 
 
@@ -100,7 +100,10 @@ def test_an_error_that_emberline_did_not_mean_keeps_its_frames(tmp_path):
 
 def test_help_lists_every_command_and_flag():
     listing = emberline("--help").stdout
-    assert all(f"\n  {name} " in listing for name in ("submit", "shell", "history", "doctor", "why", "trace", "whatif"))
+    assert all(
+        f"\n  {name} " in listing
+        for name in ("submit", "shell", "link", "unlink", "history", "doctor", "why", "trace", "whatif")
+    )
     assert "--py-files" in emberline("shell", "--help").stdout
 
 

@@ -12,19 +12,20 @@ from emberline.errors import EmberlineError
 from emberline.version import __version__ as pyspark_version
 
 _LAUNCHERS = ("submit", "shell")  # these read spark-submit's flags themselves
+_LINKERS = ("link", "unlink")
 _CLICK_COMMANDS = ("history", "doctor", "why", "trace", "whatif")
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_LAUNCHERS, *_CLICK_COMMANDS]
+        return [*_LAUNCHERS, *_LINKERS, *_CLICK_COMMANDS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = import_module(f"emberline.cli.{cmd_name}")
-        if cmd_name in _CLICK_COMMANDS:
-            command: click.Command = module.command
+        module = import_module(f"emberline.cli.{'link' if cmd_name in _LINKERS else cmd_name}")
+        if cmd_name not in _LAUNCHERS:
+            command: click.Command = getattr(module, cmd_name if cmd_name in _LINKERS else "command")
             return command
         launch = getattr(module, cmd_name)
         return click.Command(
