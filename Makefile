@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .cache/uv/bin/uv
-INSTALL := $(UV) pip install --quiet
+INSTALL := $(UV) pip install --quiet --compile-bytecode
 PINNED := --constraint constraints.txt
 SPARK_PYTHON := .cache/spark/bin/python
 MERMAID := .cache/package/dist/mermaid.min.js

@@ -33,3 +33,5 @@ class Context(IntEnum):
     """How many records the output has."""
     DONE = 6
     """How many records the kernel has done in all."""
+    WANTED = 7
+    """After `UNLINKED`, the address of two words: the place for a routine's address, and the digest of its name."""

@@ -35,19 +35,7 @@ class Inputs:
         for each in self._version.inputs:
             self._store(call, each, objects[each.source])
         self._state = self._state_of(objects)
-        self._call, self._effects = (
-            call,
-            list(zip(call.version.effects, targets_of(call.version.effects, objects), strict=True)),
-        )
-
-    def run(self, position: int, rows: int) -> int:
-        """As `Call.run`, for a kernel that may have effects."""
-        for effect, target in self._effects:
-            effect.load(target, self._call.words)
-        status = self._call.run(position, rows)
-        for effect, target in self._effects:
-            effect.save(target, self._call.words)
-        return status
+        call.effects = list(zip(call.version.effects, targets_of(call.version.effects, objects), strict=True))
 
     def have_changed(self) -> bool:
         """For after Python has done a record, on a path that the compiler may not have read."""

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-OK, HAND_BACK, FULL = range(3)
-"""Statuses. `FULL` says that an output has no room. Each of `RAISED` has a status too."""
+OK, HAND_BACK, FULL, UNLINKED = range(4)
+"""`FULL`: an output has no room. `UNLINKED`: a `rare` routine is needed. Each of `RAISED` has a status too."""
 
 RAISED: dict[type[BaseException], int] = {
     kind: status
-    for status, kind in enumerate((ValueError, IndexError, KeyError, ZeroDivisionError, OverflowError), FULL + 1)
+    for status, kind in enumerate((ValueError, IndexError, KeyError, ZeroDivisionError, OverflowError), UNLINKED + 1)
 }
 
 

@@ -15,6 +15,7 @@ from msgspec import Struct
 from emberline.compiler import ir, program
 from emberline.compiler.columns import BatchBuilder, word_count, words_of
 from emberline.compiler.context import IN_KERNEL, Activity, Context, cancel
+from emberline.compiler.effects import Effect
 from emberline.compiler.memory import Buffer, address_of_bytes, arena
 from emberline.compiler.primitives.columns import Column
 from emberline.compiler.primitives.iteration import Range
@@ -106,6 +107,9 @@ class Version:
     def entry(self) -> Callable[[int], int]:
         return program.link(self.function, self._routines)
 
+    def link_rare(self, wanted: int) -> None:
+        program.link_rare(wanted, self.function, self._routines)
+
     def passed(self) -> list[tuple[int, Shape]]:
         """The first word of each argument that is passed, and its shape."""
         shapes = [Rows(self.output_type) if isinstance(each, Output) else each for each in self.shapes]
@@ -137,6 +141,8 @@ class Call:
         self.address = self.words.buffer_info()[0]
         self._entry, self._passed = version.entry, version.passed()
         self._kept: list[object] = []
+        self.effects: list[tuple[Effect, Any]] = []
+        """Each with the object that it changes."""
 
     @property
     def position(self) -> int:
@@ -159,14 +165,25 @@ class Call:
     def run(self, position: int = 0, rows: int = 0, memory: Buffer | None = None) -> int:
         """Gives a status of `ir`. What the kernel makes goes in `memory`, if it is to outlast the call."""
         words, memory = self.words, memory or arena()
-        words[Context.ARENA_TOP] = words[Context.ARENA_START] = memory.address
-        words[Context.ARENA_END] = memory.address + memory.size
+        words[Context.ARENA_START], words[Context.ARENA_END] = memory.address, memory.address + memory.size
         words[Context.POSITION], words[Context.ROWS] = position, rows
+        while (status := self._enter()) == ir.UNLINKED:
+            self.version.link_rare(words[Context.WANTED])
+        return status
+
+    def _enter(self) -> int:
+        words = self.words
+        words[Context.ARENA_TOP] = words[Context.ARENA_START]
+        for effect, target in self.effects:
+            effect.load(target, words)
         before, Activity.byte[0] = Activity.byte[0], IN_KERNEL
         try:
-            return self._entry(self.address)
+            status = self._entry(self.address)
         finally:
             Activity.byte[0] = before
+        for effect, target in self.effects:
+            effect.save(target, words)
+        return status
 
     def fill(self, builder: BatchBuilder, *arguments: Any, position: int = 0) -> bool:
         """Runs to the end, with `builder`, which is among the arguments, growing as needed. False if it hands back."""

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from xxhash import xxh3_128
 
 from emberline.compiler import ir, libraries
 from emberline.compiler.backend.cache import cached
-from emberline.compiler.backend.lower import lower
+from emberline.compiler.backend.lower import digest_of, lower
 from emberline.compiler.operations import remove_dead_code
+from emberline.compiler.table import RARE
 from emberline.compiler.translate.builder import Hints
 from emberline.compiler.translate.statements import run_body
 from emberline.compiler.translate.translator import Translator
@@ -22,11 +25,15 @@ from emberline.compiler.types import layout, without_sites
 from emberline.compiler.values import DeadEnd, Refused, assemble
 from emberline.shuffle.spill import not_counted
 
+Entry = Callable[[int], int]
+"""Takes the address of a context, and gives a status. It runs without the GIL."""
+
 ENTRY = "kernel"
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 _MOST_PASSES = 12
 
 _routines: dict[str, tuple[ir.Function, dict[str, Signature]]] = {}
-_entries: dict[str, Callable[[int], int]] = {}
+_addresses: dict[bytes, int] = {}
 
 
 @not_counted()
@@ -52,30 +59,56 @@ def translate(name: str, new_unit: Callable[[], Unit], write: Callable[[Translat
     raise Refused("a value whose type keeps growing")
 
 
+def link(function: ir.Function, routines: dict[str, Signature]) -> Entry:
+    """The kernel's machine code. The routines are not even translated if it is in the cache."""
+    return _ENTRY(_linked(str(function), lambda: lower(function, ENTRY, _common_callees(function, routines))))
+
+
+def link_rare(wanted: int, function: ir.Function, routines: dict[str, Signature]) -> None:
+    """Supplies the routine that this kernel has asked for in `Context.WANTED`."""
+    place = (ctypes.c_int64 * 2).from_address(wanted)
+    signature = next(each for each in _callees(function, routines, bool) if digest_of(each.name) == place[1])
+
+    def text() -> str:
+        routine, called = _routine(signature)
+        return lower(routine, ENTRY, _common_callees(routine, called), is_routine=True)
+
+    place[0] = _linked(signature.name, text)
+
+
 @not_counted()
-def link(function: ir.Function, routines: dict[str, Signature]) -> Callable[[int], int]:
-    """The function's machine code. The routines are not even translated if it is in the cache."""
+def _linked(source: str, text: Callable[[], str]) -> int:
     from emberline.compiler.backend import llvm
 
-    key = "\n".join([_runtime_version(), llvm.target(), str(function)])
-    digest = xxh3_128(key.encode()).hexdigest()
-    if digest not in _entries:
-        code = cached(key, lambda: llvm.emit(lower([function], _reachable(function, routines))))
-        _entries[digest] = llvm.link(code, [ENTRY])[ENTRY]
-    return _entries[digest]
+    key = "\n".join([_runtime_version(), llvm.target(), source])
+    digest = xxh3_128(key.encode()).digest()
+    if digest not in _addresses:
+        _addresses[digest] = llvm.link(cached(key, lambda: llvm.emit(text())), ENTRY)
+    return _addresses[digest]
 
 
-def _reachable(function: ir.Function, signatures: dict[str, Signature]) -> list[ir.Function]:
-    found: dict[str, ir.Function] = {}
-    callers = [(function, signatures)]
-    for caller, known in callers:
+def _common_callees(function: ir.Function, signatures: dict[str, Signature]) -> list[ir.Function]:
+    return [_routine(each)[0] for each in _callees(function, signatures, lambda each: each.function not in RARE)]
+
+
+def _callees(
+    function: ir.Function, signatures: dict[str, Signature], is_wanted: Callable[[Signature], bool]
+) -> Iterator[Signature]:
+    """The nearest first. Each is translated only once those before it have been taken."""
+    waiting, seen = deque([lambda: (function, signatures)]), set[str]()
+    while waiting:
+        caller, known = waiting.popleft()()
         for _, operation, _, name in caller.instructions():
-            if operation == "call" and isinstance(name, str) and name not in found:
-                if name not in _routines:
-                    _routines[name] = _translate_routine(known[name])
-                found[name] = _routines[name][0]
-                callers.append(_routines[name])
-    return list(found.values())
+            if operation == "call" and isinstance(name, str) and name not in seen and is_wanted(known[name]):
+                seen.add(name)
+                waiting.append(partial(_routine, known[name]))
+                yield known[name]
+
+
+def _routine(signature: Signature) -> tuple[ir.Function, dict[str, Signature]]:
+    if signature.name not in _routines:
+        _routines[signature.name] = _translate_routine(signature)
+    return _routines[signature.name]
 
 
 def _translate_routine(signature: Signature) -> tuple[ir.Function, dict[str, Signature]]:

@@ -30,6 +30,7 @@ class Primitive(NamedTuple):
 PRIMITIVES: dict[Any, list[Primitive]] = {}
 MACHINE_CODE: set[Callable[..., Any]] = set()
 ROUTINES: set[Callable[..., Any]] = set()
+RARE: set[Callable[..., Any]] = set()
 
 
 def primitive(*targets: Any, is_macro: bool = False) -> Callable[[F], F]:
@@ -68,6 +69,12 @@ def routine(function: F) -> F:
     """`machine` code that is compiled once, as a function of its own. It takes and gives only data."""
     ROUTINES.add(function)
     return machine(function)
+
+
+def rare(function: F) -> F:
+    """A `routine` that many jobs never reach. It is compiled by itself when a record first does, for all kernels."""
+    RARE.add(function)
+    return routine(function)
 
 
 def primitives_for(target: Any) -> Sequence[Primitive]:

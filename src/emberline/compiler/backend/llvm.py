@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import count
 from typing import Any
@@ -11,10 +9,8 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-Entry = Callable[[int], int]
-"""Takes the address of a context, and gives a status. It runs without the GIL."""
-
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+_PASSES = "always_inliner simplify_cfg instruction_combine jump_threading new_gvn loop_rotate simplify_cfg"
+"""The IR is already inlined and in SSA form. LLVM's -O1 takes several times as long, and its code is no quicker."""
 _serials = count()
 _linked: list[object] = []  # code is unloaded when its library is collected
 
@@ -29,20 +25,20 @@ def emit(text: str) -> bytes:
     module, machine = binding.parse_assembly(text), _machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    tuning = binding.create_pipeline_tuning_options(speed_level=1)
-    tuning.loop_unrolling = tuning.loop_interleaving = tuning.loop_vectorization = tuning.slp_vectorization = False
-    passes = binding.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(module, passes)
+    passes = binding.create_new_module_pass_manager()
+    for name in _PASSES.split():
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
     code: bytes = machine.emit_object(module)
     return code
 
 
-def link(code: bytes, names: Iterable[str]) -> dict[str, Entry]:
-    builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
-    for name in (names := list(names)):
-        builder.export_symbol(name)
+def link(code: bytes, name: str) -> int:
+    """The address of the function that the object file exports."""
+    builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(name)
     _linked.append(library := builder.link(_linker(), f"kernel{next(_serials)}"))
-    return {name: _ENTRY(library[name]) for name in names}
+    address: int = library[name]
+    return address
 
 
 @cache

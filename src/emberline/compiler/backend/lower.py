@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from xxhash import xxh3_64_intdigest
+
+from emberline.compiler.context import Context
 from emberline.compiler.ir import (
     HAND_BACK,
     OK,
+    UNLINKED,
     Block,
     Branch,
     Const,
@@ -21,6 +25,8 @@ from emberline.compiler.ir import (
 )
 from emberline.compiler.operations import OPERATIONS, VECTOR_BYTES
 
+_MOST_INLINED = 32
+"""The instructions of a routine that costs less to copy than to call."""
 _TYPES = {Kind.WORD: "i64", Kind.FLOAT: "double", Kind.FLAG: "i1"}
 _INTRINSICS = (
     *(f"{{i64, i1}} @llvm.s{name}.with.overflow.i64(i64, i64)" for name in ("add", "sub", "mul")),
@@ -34,18 +40,26 @@ _INTRINSICS = (
 )
 
 
-def lower(entries: Sequence[Function], routines: Iterable[Function]) -> str:
-    """A module that exports the entries. They have no results, so each returns just its status."""
-    module = _Module()
-    bodies = [_Body(module, function, f"i64 @{function.name}").text() for function in entries]
+def lower(exported: Function, name: str, routines: Sequence[Function], *, is_routine: bool = False) -> str:
+    """A module that exports one function. Any routine that is called and not given is linked when it is needed."""
+    module = _Module({function.name for function in routines})
+    head = f"{'fastcc ' * is_routine}{_returned(exported.results)} @{name}"
+    bodies = [_Body(module, exported, head).text()]
     for function in routines:
         head = f"internal fastcc {_returned(function.results)} {module.routine(function.name)}"
-        bodies.append(_Body(module, function, head).text())
+        is_short = sum(1 for _ in function.instructions()) <= _MOST_INLINED
+        bodies.append(_Body(module, function, head, "alwaysinline " * is_short).text())
     return "\n".join([*module.globals(), *bodies, '!0 = !{!"branch_weights", i32 2000, i32 1}\n'])
 
 
+def digest_of(name: str) -> int:
+    return xxh3_64_intdigest(name.encode()) >> 1
+
+
 class _Module:
-    def __init__(self) -> None:
+    def __init__(self, defined: set[str]) -> None:
+        self._defined = defined
+        self._stubs: list[str] = []
         self.declared = dict.fromkeys(_INTRINSICS)
         self._routines: dict[str, int] = {}
         self._data: dict[bytes, int] = {}
@@ -53,11 +67,28 @@ class _Module:
     def routine(self, name: str) -> str:
         return f"@routine{self._routines.setdefault(name, len(self._routines))}"
 
+    def callee(self, name: str, parameters: Sequence[Kind], returned: str) -> str:
+        """For a routine that is not in the module, a stub: it calls through a pointer, or else asks for that."""
+        routine = self.routine(name)
+        if name not in self._defined:
+            self._defined.add(name)
+            passed = ", ".join(f"{_TYPES[kind]} %p{number}" for number, kind in enumerate(parameters))
+            unlinked = UNLINKED if returned == "i64" else f"{{i64 {UNLINKED}, {_zeros(returned)}}}"
+            self._stubs.append(
+                f"{routine}.place = internal global [2 x i64] [i64 0, i64 {digest_of(name)}]\n"
+                f"define internal fastcc {returned} {routine}({passed}) nounwind noinline {{\n"
+                f"%code = load ptr, ptr {routine}.place\n%absent = icmp eq ptr %code, null\n"
+                f"br i1 %absent, label %ask, label %call\ncall:\n%made = tail call fastcc {returned} %code({passed})\n"
+                f"ret {returned} %made\nask:\n%word = add i64 %p0, {8 * Context.WANTED}\n"
+                f"%at = inttoptr i64 %word to ptr\nstore ptr {routine}.place, ptr %at\nret {returned} {unlinked}\n}}"
+            )
+        return routine
+
     def data(self, content: bytes) -> str:
         return f"@data{self._data.setdefault(content, len(self._data))}"
 
     def globals(self) -> list[str]:
-        lines = [f"declare {each}" for each in self.declared]
+        lines = [*(f"declare {each}" for each in self.declared), *self._stubs]
         for content, number in self._data.items():
             padded = content + bytes(VECTOR_BYTES)
             escaped = "\\" + padded.hex("\\")
@@ -66,10 +97,10 @@ class _Module:
 
 
 class _Body:
-    def __init__(self, module: _Module, function: Function, head: str) -> None:
+    def __init__(self, module: _Module, function: Function, head: str, attributes: str = "") -> None:
         self._module = module
         self._function = function
-        self._head = head
+        self._head, self._attributes = head, attributes
         self._returned = _returned(function.results)
         self._labels = {block: f"b{number}" for number, block in enumerate(function.blocks())}
         self._names: dict[Var, str] = {}
@@ -80,7 +111,7 @@ class _Body:
     def text(self) -> str:
         entry = self._function.entry
         bodies = {block: self._block(block) for block in self._labels}
-        lines = [f"define {self._head}({self._typed(entry.parameters)}) nounwind {{"]
+        lines = [f"define {self._head}({self._typed(entry.parameters)}) {self._attributes}nounwind {{"]
         for block, label in self._labels.items():
             lines.append(f"{label}:")
             for position, parameter in enumerate(block.parameters if block is not entry else ()):
@@ -121,7 +152,8 @@ class _Body:
             return f"{first} = call {callee}({self._typed(operands)}) nobuiltin"  # or LLVM would use its own maths
         if detail is not None:
             returned = _returned([each.kind for each in results[1:]])
-            call = f"call fastcc {returned} {self._module.routine(detail)}({self._typed(operands)})"
+            callee = self._module.callee(detail, [each.kind for each in operands], returned)
+            call = f"call fastcc {returned} {callee}({self._typed(operands)})"
             parts = (f"\n{name} = extractvalue {returned} {first}.all, {i}" for i, name in enumerate([first, *others]))
             return f"{first}.all = {call}{''.join(parts)}" if others else f"{first} = {call}"
         template = OPERATIONS[operation].llvm
@@ -146,6 +178,11 @@ class _Body:
         if operand.kind is Kind.FLOAT:
             return "0x" + struct.pack(">d", operand.value).hex()
         return str(int(operand.value))
+
+
+def _zeros(returned: str) -> str:
+    """The fields after the status."""
+    return ", ".join(f"{kind} zeroinitializer" for kind in returned.strip("{}").split(", ")[1:])
 
 
 def _returned(results: Sequence[Kind]) -> str:

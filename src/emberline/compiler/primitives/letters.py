@@ -23,7 +23,7 @@ from emberline.compiler.primitives.machine import (
     text_like,
 )
 from emberline.compiler.primitives.text import character_at, store_character
-from emberline.compiler.table import intrinsic, machine, macro, primitive, routine
+from emberline.compiler.table import intrinsic, machine, macro, primitive, rare, routine
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.values import Data, Value
 
@@ -60,7 +60,7 @@ def _look_up(code: int, field: int) -> int:
     return shift_right(load_word(address_of(_characters()) + 8 * code), field) & 0xFFFF
 
 
-@routine
+@rare
 def _recased(text: str, first: int, after_cased: int, after_other: int) -> str:
     """Each argument is the case that a character gets in that place."""
     start = end = allocate(2 * size_of(text))

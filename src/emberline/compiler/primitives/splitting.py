@@ -27,7 +27,7 @@ from emberline.compiler.primitives.text import (
     search_backwards,
     view,
 )
-from emberline.compiler.table import machine, primitive, routine
+from emberline.compiler.table import machine, primitive, rare, routine
 
 
 @primitive(*methods("split"))
@@ -108,7 +108,7 @@ def _split_words(text: AnyStr) -> list[AnyStr]:
     return _finished(pieces, text, entry)  # type: ignore[no-any-return]
 
 
-@routine
+@rare
 def _split_words_slowly(text: AnyStr, most: int) -> list[AnyStr]:
     pieces, entry = _room_for_pieces(text)
     start = _skip(text, 0, None, True)

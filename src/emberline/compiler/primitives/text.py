@@ -24,7 +24,7 @@ from emberline.compiler.primitives.machine import (
     text_like,
     trailing_zeros,
 )
-from emberline.compiler.table import machine, routine
+from emberline.compiler.table import machine, rare, routine
 
 _LONGEST_WALK = 1 << 12
 """Python finds a position at once, so a long string beyond ASCII is better left to it."""
@@ -137,7 +137,7 @@ def offset_of(text: AnyStr, position: int) -> int:
     return position if is_narrow(text) else _walk(address_of(text), size_of(text), position)
 
 
-@routine
+@rare
 def _walk(address: int, size: int, position: int) -> int:
     require(size <= _LONGEST_WALK)
     offset = 0
@@ -161,7 +161,7 @@ def character_at(address: int) -> tuple[int, int]:
     return _decode(address), width_of(lead)
 
 
-@routine
+@rare
 def _decode(address: int) -> int:
     width = width_of(load_byte(address))
     code, at = load_byte(address) & 0x7F >> width, 1
@@ -191,7 +191,7 @@ def is_ascii_space(byte: int, in_bytes: bool = False) -> bool:
     return below(byte - 9, 5) | (byte == 32 if in_bytes else below(byte - 28, 5))
 
 
-@routine
+@rare
 def is_space(code: int) -> bool:
     if code < 0x80:
         return is_ascii_space(code)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
 from types import FunctionType
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from emberline.compiler.translate.builder import Join, Variable
 from emberline.compiler.values import Fields, Refused, Value
 from emberline.frontend import Definition
 
-_SCOPES = (ast.FunctionDef, ast.Lambda)
+_ENDS = (ast.FunctionDef, ast.Lambda, ast.Name, ast.Constant)
 
 
 class Home(NamedTuple):
@@ -77,15 +78,19 @@ class Closure(Value):
 @lru_cache(maxsize=4096)
 def facts_of(node: Definition) -> tuple[frozenset[str], bool]:
     """The function's local names, and whether it is a generator."""
-    body = node.body if isinstance(node, ast.FunctionDef) else [node.body]
+    own = list(_own_nodes(node.body if isinstance(node, ast.FunctionDef) else [node.body]))
     parameters = [each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
-    outer = {name for each in _own_nodes(body) if isinstance(each, ast.Nonlocal | ast.Global) for name in each.names}
-    is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in _own_nodes(body))
-    return frozenset([*parameters, *assigned_names(body)]) - outer, is_generator
+    outer = {name for each in own if isinstance(each, (ast.Nonlocal, ast.Global)) for name in each.names}
+    is_generator = not {ast.Yield, ast.YieldFrom}.isdisjoint(map(type, own))
+    return frozenset([*parameters, *_bound_by(own)]) - outer, is_generator
 
 
 def assigned_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
-    for node in _own_nodes(nodes):
+    return _bound_by(_own_nodes(nodes))
+
+
+def _bound_by(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             yield node.id
         elif isinstance(node, ast.FunctionDef | ast.ExceptHandler) and node.name:
@@ -101,17 +106,22 @@ def _own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield (node := stack.pop())
         if isinstance(node, ast.comprehension):
             stack += [node.iter, *node.ifs]
-        elif not isinstance(node, _SCOPES):
+        elif not isinstance(node, _ENDS):
             stack += ast.iter_child_nodes(node)
 
 
+@cache
 def runtime_definition(function: FunctionType) -> Definition:
-    """The runtime's own source needs no proof."""
+    """The runtime's own source needs no proof. Only the function's own lines are parsed."""
     code = function.__code__
-    return _definitions(code.co_filename)[code.co_firstlineno]
+    lines = _lines(code.co_filename)
+    start = next(n for n in count(code.co_firstlineno - 1) if lines[n].startswith("def "))
+    end = next((n for n in range(start + 1, len(lines)) if lines[n][:1] not in " )"), len(lines))
+    [node] = ast.parse("\n".join(lines[start:end])).body
+    assert isinstance(node, ast.FunctionDef)
+    return node
 
 
 @cache
-def _definitions(filename: str) -> dict[int, Definition]:
-    functions = [node for node in ast.parse(Path(filename).read_bytes()).body if isinstance(node, ast.FunctionDef)]
-    return {min([node.lineno, *(each.lineno for each in node.decorator_list)]): node for node in functions}
+def _lines(filename: str) -> list[str]:
+    return Path(filename).read_text("utf-8").split("\n")

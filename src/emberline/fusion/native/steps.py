@@ -118,7 +118,7 @@ class CompiledSteps:
         call.bind(batch, output)
         while True:
             before = call.words[Context.DONE]
-            status = self._inputs.run(position, output.rows)
+            status = call.run(position, output.rows)
             position, output.rows, done = call.position, call.rows, call.words[Context.DONE] - before
             self._execution.compiled += done
             records += done
