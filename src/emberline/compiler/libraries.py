@@ -14,6 +14,11 @@ _LIBRARIES: dict[str, str] = {
     # A module of primitives: the libraries, or the single callables, that it is loaded for.
     "accumulators": "emberline.accumulate operator.iadd",
     "randomness": "random",
+    "digits": "builtins.round builtins.hex builtins.oct builtins.bin",
+    "showing": "builtins.str builtins.repr builtins.ascii",
+    "formatting": "builtins.format builtins.str.format operator.mod",
+    "padding": "builtins.str.ljust builtins.str.rjust builtins.str.center builtins.str.zfill",
+    "translating": "builtins.str.translate builtins.str.maketrans",
 }
 
 _loaded: set[str] = set()

@@ -9,6 +9,7 @@ from emberline.compiler.primitives.machine import (
     address_of,
     allocate,
     call_c,
+    checked_mul,
     load_byte,
     load_float,
     release_from,
@@ -41,6 +42,29 @@ def _parse_signed_int(text: AnyStr) -> int:
     if start == end or after < end:
         _refuse(text)
     require(end - start <= _SAFE_DIGITS)
+    return select(is_negative, 0 - value, value)
+
+
+@primitive(int)
+@routine
+def parse_int_in_base(text: AnyStr, /, base: int) -> int:
+    """In bases from 2 to 36."""
+    require(2 <= base <= 36)
+    at, end, is_negative = _unsigned(text)
+    prefix = select(base == 16, ord("x"), select(base == 8, ord("o"), select(base == 2, ord("b"), 0)))
+    if end - at > 2 and load_byte(at) == ord("0") and load_byte(at + 1) | 0x20 == prefix:
+        at += 2
+    if at == end:
+        _refuse(text)
+    value = 0
+    while at < end:
+        byte = load_byte(at)
+        digit = byte - 48 if is_digit(byte) else (byte | 0x20) - 87 if byte | 0x20 > 96 else base
+        if digit >= base:
+            _refuse(text)
+        value, overflowed = checked_mul(value, base)
+        require(not overflowed and value + digit >= 0)
+        at, value = at + 1, value + digit
     return select(is_negative, 0 - value, value)
 
 

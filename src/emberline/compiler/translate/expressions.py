@@ -143,9 +143,18 @@ def _display(tx: Translator, node: ast.expr) -> Value:
             return tx.apply(syntax.concatenate, *[evaluate(tx, piece) for piece in pieces] or [tx.lift("")])
         case ast.FormattedValue(value, conversion, specification):
             shown = evaluate(tx, value)
-            how = evaluate(tx, specification) if specification else tx.lift("")
+            how = tx.lift("".join([_format_part(tx, part) for part in getattr(specification, "values", ())]))
             return tx.apply(format, tx.apply(_CONVERSIONS[conversion], shown) if conversion > 0 else shown, how)
     raise Refused("syntax that is not compiled")
+
+
+def _format_part(tx: Translator, node: ast.expr) -> str:
+    """Of the format in an f-string, which may take its width or precision from a constant."""
+    is_plain = isinstance(node, ast.FormattedValue) and node.conversion < 0 and not node.format_spec
+    part = evaluate(tx, node.value if is_plain else node)  # type: ignore[attr-defined]
+    if not isinstance(part, Data):
+        raise Refused("a format with a part that is not a number or a string")
+    return str(tx.constant(part))
 
 
 def test(tx: Translator, node: ast.expr, otherwise: Join) -> None:

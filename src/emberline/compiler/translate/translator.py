@@ -112,6 +112,14 @@ class Translator(Builder):
             self.unit.outer.pinned.add(value.source)
         return value.known if isinstance(value, Data) else value.value
 
+    def derived(self, value: Static | None, step: outer.Step) -> Any:
+        """What `step` says of an object that may change, or of the process. The kernel serves only while it says so."""
+        if value is not None and value.source is None:
+            return step(value.value, None)
+        found = self.unit.outer.follow((value and value.source) or 0, step)
+        self.unit.outer.pinned.add(found)
+        return self.unit.outer.objects[found]
+
     def is_constant(self, value: Value) -> bool:
         if isinstance(value, Fields):
             return value.kind is tuple and all(map(self.is_constant, value.fields))
