@@ -88,7 +88,7 @@ def test_templates_that_are_wrong_or_vary_are_left_to_python():
 
 
 def test_rounding_to_places():
-    agrees("lambda r: round(*r)", list(product(FLOATS + [1e17, 250.0], [-2, 0, 1, 2, 3, 15])), [(1e300, -2), (1.5, 99)])
+    agrees("lambda r: round(*r)", list(product([*FLOATS, 1e17, 250.0], [-2, 0, 1, 2, 3, 15])), [(1e300, -2), (1.5, 99)])
     agrees("lambda x: round(x, 2)", NOT_FINITE + EXTREMES)
     agrees("lambda r: round(*r)", list(product([0, 15, 25, -25, 149, -151], [-2, -1, 0, 1])), [(2**63 - 1, -1)])
 

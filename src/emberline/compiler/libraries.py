@@ -19,6 +19,10 @@ _LIBRARIES: dict[str, str] = {
     "formatting": "builtins.format builtins.str.format operator.mod",
     "padding": "builtins.str.ljust builtins.str.rjust builtins.str.center builtins.str.zfill",
     "translating": "builtins.str.translate builtins.str.maketrans",
+    "csv_rows": "csv",
+    "streams": "io.StringIO",
+    "dates": "datetime",
+    "date_text": "datetime",
 }
 
 _loaded: set[str] = set()
