@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from emberline.config.event_log import REDACTION_REGEX
+from emberline.config.ui import UI_TOKEN
 
 HIDDEN = "*********(redacted)"
 
@@ -28,12 +29,18 @@ def _hide_password(match: re.Match[str]) -> str:
 
 
 def redact_settings(settings: Mapping[str, str], regex: str = REDACTION_REGEX.default) -> dict[str, str]:
-    """Hide each value that matches `regex` or whose key does."""
-    secret = re.compile(regex).search
+    """Hide each value that matches `regex` or whose key does, and the UI's token whatever `regex` is."""
+    matches, token = re.compile(regex).search, settings.get(UI_TOKEN.key) or HIDDEN
+
+    def secret(text: str) -> bool:
+        return bool(matches(text)) or (token != HIDDEN and token in text)
+
     return {key: HIDDEN if secret(key) or secret(value) else redact_urls(value) for key, value in settings.items()}
 
 
 def redact_properties(properties: Mapping[str, str], regex: str = REDACTION_REGEX.default) -> dict[str, str]:
     """Hide a job's properties by key alone, so that a job described as "tokenize" keeps its description."""
     secret = re.compile(regex).search
-    return {key: HIDDEN if secret(key) else redact_urls(value) for key, value in properties.items()}
+    return {
+        key: HIDDEN if secret(key) or key == UI_TOKEN.key else redact_urls(value) for key, value in properties.items()
+    }
