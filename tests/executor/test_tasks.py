@@ -39,7 +39,8 @@ def test_an_error_shows_only_the_users_frames_and_keeps_its_cause(sc):
     error = failure_of(sc, look_up)
     assert "ValueError: no colour" in str(error)
     assert 'in look_up\n    raise ValueError("no colour") from error' in str(error)
-    assert str(error).count('File "') == 1
+    assert str(error).endswith('in look_up\n    return {}["colour"]')
+    assert (str(error).count('File "'), str(error).count("Caused by: KeyError: 'colour'")) == (2, 1)
     assert (repr(error.__cause__), repr(error.__cause__.__cause__)) == ("ValueError('no colour')", "KeyError('colour')")
 
 

@@ -111,7 +111,9 @@ def test_a_task_is_barred_from_an_executor_then_from_its_host():
     rig.submit(source(1, [["b"]]))
     rig.fail(rig.on("a2"))
     assert rig.running(0) == []
-    assert rig.scheduler.pending_reason(0, 0) == "Earlier failures bar it from every free executor."
+    assert rig.scheduler.pending_reason(0, 0).startswith(
+        "Earlier failures bar it from every free executor. Ahead of it: job 1"
+    )
     rig.succeed(rig.on("b1"))
     assert rig.on("b1").stage_id == 0
 

@@ -248,6 +248,19 @@ def test_cost_reduce_tasks_never_wait():
     assert {task.executor_id: task.locality for task in rig.running()} == {"a1": NODE, "b1": ANY}
 
 
+def test_waiting_tasks_name_the_jobs_ahead_of_them():
+    rig = Rig("a1")
+    rig.submit(source(1))
+    rig.submit(source(2))
+    rig.submit(shuffled(source(3)))
+    ahead = "Ahead of it: job 0, which is running 1 task; job 1, which is earlier in the queue."
+    assert rig.scheduler.waiting_tasks(2, 1) == {
+        0: f"All 1 executors are busy, and it is its stage's next task. {ahead}"
+    }
+    assert rig.scheduler.waiting_tasks(3, 1) == {0: f"Its stage needs the output of stage 2 first. {ahead}"}
+    assert rig.scheduler.waiting_tasks(0, 4) == rig.scheduler.waiting_tasks(99, 4) == {}
+
+
 def test_pending_reasons():
     rig = Rig("", SPARK)
     rig.submit(source(3, [["a"]] * 3))

@@ -136,9 +136,14 @@ class Driver:
     def pending_reason(self, stage_id: int, partition: int) -> str | None:
         return self._look_up(partial(self._shell.scheduler.pending_reason, stage_id, partition))
 
+    def waiting_tasks(self, stage_id: int, most: int) -> dict[int, str] | None:
+        return self._look_up(partial(self._shell.scheduler.waiting_tasks, stage_id, most))
+
     def thread_dump(self, executor_id: str) -> str:
         if executor_id == "driver":
-            return diagnostics.thread_dump()
+            from emberline.executor.thread_dump import thread_dump
+
+            return thread_dump()
         try:
             dump = self._wait(partial(self._probe, executor_id, True), _THREAD_DUMP_TIMEOUT_S)
         except Empty:

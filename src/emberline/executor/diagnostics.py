@@ -1,4 +1,4 @@
-"""Log levels, thread dumps and trace steps, for the driver and executors alike."""
+"""Log levels and trace steps, for the driver and executors alike."""
 
 from __future__ import annotations
 
@@ -36,14 +36,6 @@ def set_log_level(level: str, process: str) -> None:
         handler = _Stderr()
         handler.setFormatter(logging.Formatter(f"%(asctime)s %(levelname)s {process} %(name)s: %(message)s"))
         logger.addHandler(handler)
-
-
-def thread_dump() -> str:
-    import traceback
-
-    names = {thread.ident: thread.name for thread in threading.enumerate()}
-    stacks = [(names.get(ident, ident), frame) for ident, frame in reversed(sys._current_frames().items())]
-    return "\n".join(f"Thread {name}\n{''.join(traceback.format_stack(frame))}" for name, frame in stacks)
 
 
 class Tracer:

@@ -13,7 +13,6 @@ import threading
 
 from emberline import rpc
 from emberline.executor import current, messages
-from emberline.executor.diagnostics import thread_dump
 from emberline.executor.environment import Environment
 from emberline.executor.services import ExecutorSpec, Services
 from emberline.executor.slots import ProcessSlot, ThreadSlot
@@ -35,12 +34,12 @@ class Executor(Services):
         self._stages: dict[messages.StageKey, Stage] = {}
         self._received_environment: Environment | None = None
         self._last_kill = messages.Kill(-1, "")
-        self._orders_done = 0
+        self._orders_done = self._task_thread = 0
         self._order_done = threading.Condition()
 
     def serve(self) -> None:
         """Runs tasks until the driver goes."""
-        spec = self._spec
+        spec, self._task_thread = self._spec, threading.get_ident()
         if isinstance(self.slot, ProcessSlot):
             current.process_task = lambda: self.task
         self.slot.occupy(self, current.running_task)
@@ -129,7 +128,15 @@ class Executor(Services):
             case messages.SetLogLevel():
                 self.slot.set_log_level(order.level)
             case messages.Probe():
-                self.link.tell(messages.ProbeAnswer(order.number, thread_dump() if order.dump_threads else ""))
+                self.link.tell(messages.ProbeAnswer(order.number, self._dump_threads() if order.dump_threads else ""))
+
+    def _dump_threads(self) -> str:
+        from emberline.executor.thread_dump import thread_dump
+
+        if (task := self.task) is None:
+            return thread_dump()
+        stage = self._stages.get((task.info.stage_id, task.info.stage_attempt))
+        return thread_dump({self._task_thread: task.info.id}, stage.sources if stage else None)
 
     def _replicate(self, order: messages.Replicate) -> None:
         with contextlib.suppress(ConnectionError):  # the driver has gone

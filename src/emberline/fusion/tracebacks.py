@@ -1,4 +1,4 @@
-"""Turns a task's traceback into the user's own frames.
+"""Turns a task's traceback, or its stack, into the user's own frames.
 
 An inlined loop is compiled under the user's file name, with the user's line numbers, so warnings point to the right
 place unaided. Which function, of which file, an instruction came from is written into its columns: they are
@@ -9,7 +9,7 @@ the loop's code, and of any code nested in it.
 from __future__ import annotations
 
 import os
-from types import TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -46,25 +46,42 @@ def user_frames(tb: TracebackType | None) -> list[FrameSummary]:
 
     places: list[Place] = []
     while tb is not None:
-        code = tb.tb_frame.f_code
-        if code.co_consts and isinstance(origins := code.co_consts[-1], Origins):
-            _add_inlined(places, origins, tb)
-        else:
-            places.append((code.co_filename, tb.tb_lineno, code.co_name))
+        _add_frame(places, tb.tb_frame.f_code, tb.tb_lasti, tb.tb_lineno)
         tb = tb.tb_next
     return [FrameSummary(*place, lookup_line=False) for place in places if not is_engine_file(place[0])]
 
 
-def _add_inlined(places: list[Place], origins: Origins, tb: TracebackType) -> None:
+def stack_places(frames: list[FrameType]) -> list[Place]:
+    """Where a thread is, outermost first, inlined functions included. The engine's files lose their folder."""
+    places: list[Place] = []
+    for frame in frames:
+        _add_frame(places, frame.f_code, *_last_located(frame))
+    return [(file.replace(_PACKAGE, "emberline/"), line, name) for file, line, name in places]
+
+
+def _last_located(frame: FrameType) -> tuple[int, int]:
+    """An instruction and its line. A thread often stops at a loop's jump, which may have no line of its own."""
+    positions = list(frame.f_code.co_positions())[: max(0, frame.f_lasti) // 2 + 1]
+    located = ((2 * index, line) for index, (line, *_) in reversed(list(enumerate(positions))) if line is not None)
+    return next(located, (0, frame.f_code.co_firstlineno))
+
+
+def _add_frame(places: list[Place], code: CodeType, instruction: int, line: int) -> None:
+    if code.co_consts and isinstance(origins := code.co_consts[-1], Origins):
+        _add_inlined(places, origins, code, instruction, line)
+    else:
+        places.append((code.co_filename, line, code.co_name))
+
+
+def _add_inlined(places: list[Place], origins: Origins, code: CodeType, instruction: int, line: int) -> None:
     """Adds the functions that a frame of inlined code stands for.
 
     A generator expression, and before Python 3.12 any comprehension, has a frame of its own. Helpers may be inlined
     into that one too, and they have higher numbers than the function that owns it.
     """
-    code = tb.tb_frame.f_code
     numbers = [(end_column or 0) // COLUMN_STRIDE for *_, end_column in code.co_positions()]
     owner = 0 if code.co_name == LOOP_FILE else min(filter(None, numbers))
-    number, line, start = numbers[tb.tb_lasti // 2], tb.tb_lineno, len(places)
+    number, start = numbers[instruction // 2], len(places)
     while number > owner:
         origin = origins[number]
         places.insert(start, (origin.filename, line, origin.name))

@@ -52,7 +52,7 @@ class SchedulerState:
         self._graph = graph = StageGraph(context)
         self._tasks = tasks = Tasks(context, executors, Pools(settings, pools))
         self._dag = dag = Dag(context, graph, tasks)
-        self._placements = Placements(context, executors)
+        self._placements = Placements(context, executors, tasks)
         self._offers = Offers(context, executors, tasks, self._placements)
         self._barriers = Barriers(context, executors, dag)
         self._exclusion = Exclusion(context, executors, dag, lambda ids, why: self._membership.replace(ids, why))
@@ -91,6 +91,11 @@ class SchedulerState:
         """Why this task has not started, in plain words; None if it is not waiting."""
         stage = self._graph.stages.get(stage_id)
         return None if stage is None else self._placements.explain_wait(stage, partition)
+
+    def waiting_tasks(self, stage_id: int, most: int) -> dict[int, str]:
+        """The partitions that are next in line, each with its `pending_reason`."""
+        stage = self._graph.stages.get(stage_id)
+        return {} if stage is None else self._placements.explain_waits(stage, most)
 
     def validate(self) -> None:
         """Raise AssertionError if the state contradicts itself. This visits every task."""

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from emberline.events import values
+from emberline.events.frames import FRAME, is_library
 
-_PYTHON_FRAME = re.compile(r'File "([^"\n]+)", line (\d+), in (\S+)')
-_LIBRARY_FILE = re.compile(
-    r"/(?:site|dist)-packages/|pyspark(?:\.zip)?/|/emberline/|/lib/python3|^<(?:frozen|emberline)"
-)
+_LINK = re.compile(r"^(Caused by|While handling): ", re.MULTILINE)
+_PYTHON_LINK = re.compile(r"^(The above exception was the direct cause|During handling of the above) .*", re.MULTILINE)
+_PYTHON_START = "Traceback (most recent call last)"
 _JVM_FRAME = re.compile(
     r"^\tat (?!java\.|jdk\.|sun\.|scala\.|org\.apache\.)(?:\S+\.)?(\S+)\((\w+\.\w+:\d+)\)", re.MULTILINE
 )
 
 
+class Raised(NamedTuple):
+    """One exception of a chain."""
+
+    relation: str  # to the one before: "Caused by" or "While handling"; empty for the first
+    summary: str
+    site: str | None  # the user's innermost frame
+    line: str | None  # and its source
+
+
 def failure_summary(reason: values.EndReason) -> str:
     """One line on why a task did not succeed."""
     match reason:
-        case values.ExceptionFailure(description=text) if "Traceback (most recent call last)" in text:
-            after_frames = text[text.rfind('  File "') :].splitlines()
-            return next((line for line in after_frames if line and not line[0].isspace()), reason.class_name)
+        case values.ExceptionFailure(description=text) if _PYTHON_START in text:
+            return _after_frames(text) or reason.class_name
         case values.ExceptionFailure(class_name=name, description=text):
             first_line = text.partition("\n")[0]
             return first_line if first_line.startswith(name) else f"{name}: {first_line}"
@@ -39,9 +48,30 @@ def failure_summary(reason: values.EndReason) -> str:
 
 def user_frame(failure: values.ExceptionFailure) -> str | None:
     """The innermost frame that is not a library's, spelled as a call site: `parse at /app/job.py:7`."""
-    for text in (failure.description, failure.traceback):
-        for file, line, function in reversed(_PYTHON_FRAME.findall(text)):
-            if not _LIBRARY_FILE.search(file):
-                return f"{function} at {file}:{line}"
-    frame = _JVM_FRAME.search(failure.traceback)
-    return f"{frame[1]} at {frame[2]}" if frame else None
+    return next((raised.site for raised in exception_chain(failure) if raised.site), None)
+
+
+def exception_chain(failure: values.ExceptionFailure) -> list[Raised]:
+    """What the task raised, then what led to that."""
+    if _PYTHON_START in failure.description:  # as PySpark logs it: Python's own text, with the first cause first
+        parts = _PYTHON_LINK.split(failure.description)[::-1]
+        relations = ["Caused by" if words.startswith("The") else "While handling" for words in parts[1::2]]
+        summaries = [_after_frames(text) for text in parts[2::2]]
+    else:
+        parts = _LINK.split(failure.traceback)
+        relations, summaries = parts[1::2], [text.partition("\n")[0] for text in parts[2::2]]
+    links = zip(["", *relations], [failure_summary(failure), *summaries], parts[::2], strict=True)
+    return [Raised(relation, summary, *_users_innermost(text)) for relation, summary, text in links]
+
+
+def _after_frames(text: str) -> str:
+    lines = text[max(0, text.rfind('  File "')) :].splitlines()
+    return next((line for line in lines if line and not line[0].isspace()), "")
+
+
+def _users_innermost(text: str) -> tuple[str | None, str | None]:
+    for file, number, function, line in reversed(FRAME.findall(text)):
+        if not is_library(file):
+            return f"{function} at {file}:{number}", line or None
+    frame = _JVM_FRAME.search(text)
+    return frame and f"{frame[1]} at {frame[2]}", None

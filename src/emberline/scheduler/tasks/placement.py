@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from collections import Counter
+from itertools import islice, takewhile
 
 from emberline.events.types import HostMismatch
 from emberline.events.values import Locality, Placement
@@ -10,15 +11,17 @@ from emberline.scheduler.context import Context, log
 from emberline.scheduler.model.executors import Executor, Executors
 from emberline.scheduler.model.pending import Preference
 from emberline.scheduler.model.work import Stage, StageState, Task, TaskSet, TaskState
+from emberline.scheduler.tasks.lifecycle import Tasks
 from emberline.scheduler.tasks.waiting import is_preferred, preferred_executors
 
-_MOST_NAMED = 8  # of hosts or tasks, in one record
+_MOST_NAMED = 8  # of hosts, jobs or tasks, in one record
 _MOST_WARNINGS = 20
 
 
 class Placements:
-    def __init__(self, context: Context, executors: Executors) -> None:
+    def __init__(self, context: Context, executors: Executors, tasks: Tasks) -> None:
         self._context = context
+        self._tasks = tasks
         self._executors = executors
         self._unknown_hosts: set[str] = set()
 
@@ -51,13 +54,39 @@ class Placements:
     def explain_wait(self, stage: Stage, partition: int) -> str | None:
         if stage.state is StageState.WAITING:
             parents = ", ".join(map(str, sorted(stage.waiting_for)))
-            return f"Its stage needs the output of stage {parents} first."
+            return f"Its stage needs the output of stage {parents} first.{self._jobs_ahead(stage)}"
         if stage.state is StageState.RETRYING:
             return "Its stage is about to be retried."
         if stage.live is None:
             return None
         task = next((task for task in stage.live.pending.all.values() if task.partition == partition), None)
-        return None if task is None else self._explain_pending(stage.live, task)
+        return None if task is None else self._explain_pending(stage.live, task) + self._jobs_ahead(stage)
+
+    def explain_waits(self, stage: Stage, most: int) -> dict[int, str]:
+        if stage.live is not None:
+            partitions = [task.partition for task in islice(stage.live.pending.all.values(), most)]
+        elif stage.shuffle_id is not None:
+            partitions = self._context.tracker.missing(stage.shuffle_id)[:most]
+        else:
+            job = stage.first_job
+            partitions = [one for one, done in zip(job.request.partitions, job.delivered, strict=True) if not done]
+        return {one: reason for one in partitions[:most] if (reason := self.explain_wait(stage, one))}
+
+    def _jobs_ahead(self, stage: Stage) -> str:
+        """A sentence on the other jobs that hold up this stage, or the one that it is waiting for; empty if none do."""
+        while stage.live is None and stage.state is StageState.WAITING:
+            stage = min((one for one in stage.parents.values() if one.id in stage.waiting_for), key=lambda one: one.id)
+        if stage.live is None or not stage.live.pending.all:
+            return ""
+        attempts = self._tasks.running.values()
+        holding = Counter(attempt.task_set.job_id for attempt in attempts if attempt.fetching_since is None)
+        ahead = {job: f"is running {count} task{'s' * (count > 1)}" for job, count in holding.most_common()}
+        for earlier in takewhile(lambda other: other is not stage.live, self._tasks.pools.in_order()):
+            if earlier.pending.all:
+                ahead.setdefault(earlier.job_id, "is earlier in the queue")
+        others = [f"job {job}, which {what}" for job, what in ahead.items() if job not in stage.jobs]
+        more = [f"{len(others) - _MOST_NAMED} more"] if len(others) > _MOST_NAMED else []
+        return f" Ahead of it: {'; '.join(others[:_MOST_NAMED] + more)}." if others else ""
 
     def _explain_pending(self, task_set: TaskSet, task: Task) -> str:
         executors = self._executors
@@ -71,7 +100,8 @@ class Placements:
             )
         if not executors.num_free:
             ahead = list(task_set.pending.all).index(task.index)
-            return f"All {len(usable)} executors are busy, and {ahead} of its stage's tasks are ahead of it."
+            place = f"{ahead} of its stage's tasks are ahead of it" if ahead else "it is its stage's next task"
+            return f"All {len(usable)} executors are busy, and {place}."
         if not any(task_set.admits(task, executor) for executor in executors.free()):
             return "Earlier failures bar it from every free executor."
         holders = self._holders(task_set, task)
