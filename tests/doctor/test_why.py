@@ -51,7 +51,15 @@ def test_a_block(app):
 def test_a_remote_read_in_spark():
     app = load(sample("poor-locality"))
     task = next(task for task in app.tasks.values() if task.locality.name == "ANY")
-    check(explain_task(app, task.id), "It wanted executor 0", "was then busy", "spark.locality.wait=1s", "inferred")
+    check(explain_task(app, task.id), "executor 0 held block", "was then busy", "spark.locality.wait=1s", "inferred")
+
+
+def test_sparks_placements_are_given_no_motive_that_the_log_lacks():
+    app = load(sample("executor-lost"))
+    for task in {task.locality: task for task in app.tasks.values()}.values():
+        explanation = explain_task(app, task.id)
+        check(explanation, f"Spark logged it as {task.locality.name}", "does not say which places")
+        assert not [line for line in explanation.lines if "wanted" in line or "because" in line]
 
 
 def test_an_evicted_block_in_spark():

@@ -52,7 +52,7 @@ def test_a_resubmitted_task_stays_a_success_and_counts_as_a_failure_too():
     script.finish(task, values.Resubmitted())
     app = script.app()
     assert (app.tasks[0].status, app.tasks[0].resubmitted) == ("SUCCESS", True)
-    assert app.stages[0, 0].tally == TaskCounts(succeeded=1, failed=1)
+    assert app.stages[0, 0].tally == TaskCounts(succeeded=1, failed=1, resubmitted=1)
     assert app.stages[0, 0].totals.result_bytes == 100
 
 

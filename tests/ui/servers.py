@@ -37,7 +37,7 @@ def history(folder):
 def live(script, settings=None):
     """A client of a live UI that has seen the script's events, with its `bus` and mock `controls` attached."""
     bus, controls = EventBus(), Mock(spec=Controls)
-    controls.pending_reason.return_value = None
+    controls.pending_reason.return_value = controls.waiting_tasks.return_value = None
     ui = start_ui(Settings({"spark.ui.port": "0"} | (settings or {})), bus, controls)
     try:
         for event in script.events:

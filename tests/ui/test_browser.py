@@ -153,4 +153,4 @@ def test_a_job_appears_explains_its_waiting_tasks_and_is_cancelled(page, sc):
     sees(page, "#error", "cancelled")
     assert "web UI" in str(wait_until(lambda: errors)[0])
     sc.stop()
-    page.locator("#top >> text=Disconnected").wait_for()
+    sees(page, "#ended", "has ended")

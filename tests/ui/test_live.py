@@ -156,7 +156,7 @@ def test_a_running_stage_says_why_its_other_tasks_wait():
     script.begin(0, stage)
     script.launch(stage, 1)
     with live(script) as client:
-        client.controls.pending_reason.side_effect = lambda _, partition: "No core is free." if partition != 1 else None
+        client.controls.waiting_tasks.return_value = dict.fromkeys((0, 2, 3), "No core is free.")
         page = client.get("/stages/0").text
         assert "Partitions 0, 2, 3" in page
         assert "No core is free." in page

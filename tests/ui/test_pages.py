@@ -81,7 +81,7 @@ def test_the_block_map_shows_where_each_block_is_or_was(samples):
     page = samples.get(f"{EVICTING}/storage/rdd/1").text
     cells = re.findall(r'data-tip="(rdd_1_\d)[^>]*><rect class="(\w+)"', page)
     assert sorted(block for block, state in cells if state == "memory") == [f"rdd_1_{index}" for index in range(4)]
-    assert ("rdd_1_7", "gone") in cells
+    assert ("rdd_1_7", "evicted") in cells
 
 
 def test_a_trace_can_be_saved_for_perfetto(samples):

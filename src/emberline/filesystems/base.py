@@ -24,6 +24,8 @@ class Entry(NamedTuple):
     """The largest split that suits the file, or 0 if the settings decide."""
     seekable: bool = True
     """False if the middle can be reached only by reading all that comes before it."""
+    is_special: bool = False
+    """A named pipe, a socket or a device. Opening one may wait for ever."""
 
     @property
     def name(self) -> str:

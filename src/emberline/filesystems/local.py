@@ -19,7 +19,9 @@ class LocalFileSystem(FileSystem):
             found = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Entry(path, found.st_size, stat.S_ISDIR(found.st_mode), found.st_mtime)
+        is_folder = stat.S_ISDIR(found.st_mode)
+        is_special = not (is_folder or stat.S_ISREG(found.st_mode))
+        return Entry(path, found.st_size, is_folder, found.st_mtime, is_special=is_special)
 
     def list(self, folder: str) -> list[Entry]:
         entries = (self.stat(join(folder, name)) for name in sorted(os.listdir(folder)))

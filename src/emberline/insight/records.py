@@ -59,6 +59,7 @@ class TaskCounts(Struct):
     succeeded: int = 0
     failed: int = 0
     killed: int = 0
+    resubmitted: int = 0  # those of `failed` that are such losses
 
 
 class Accumulator(Struct, gc=False):
@@ -324,6 +325,9 @@ class Application(Struct):
     has_block_updates: bool = False
     cut_short: bool = False  # the log stops inside an event, or is damaged from some point on
     notes: list[str] = []  # sentences on what is missing: in progress, cut short, lines passed over
+    has_failed_job: bool = False  # a cancelled one does not count; an outline has this and the next, though no jobs
+    last_job_failed: bool = False
+    unlogged_metrics: frozenset[str] = frozenset()  # fields of `Metrics` that this log's tasks do not have
 
     @property
     def properties(self) -> dict[str, str]:

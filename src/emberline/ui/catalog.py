@@ -46,7 +46,7 @@ class Run:
     @property
     def now(self) -> float:
         """The time against which unfinished things are measured."""
-        if self.controls and self.app.ended is None:
+        if self.is_live:
             return time.time()
         return self.app.ended or self.app.last_time
 
@@ -56,13 +56,24 @@ class Run:
         is_ticking = any(job.completed is None for job in self.app.jobs.values())
         return f"{self.version}.{int(self.now) if is_ticking else 0}"
 
+    @property
+    def is_live(self) -> bool:
+        return self.controls is not None and self.app.ended is None
+
+    @property
+    def knows_blocks(self) -> bool:
+        """Whether having no block means that none was stored, and not that the log leaves blocks out."""
+        app = self.app
+        caches_nothing = app.is_emberline and not any(rdd.level for rdd in app.rdds.values())
+        return app.has_block_updates or self.controls is not None or caches_nothing
+
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A costly figure. While the run changes it may lag, so that watching a job does not slow it down."""
-        stamp, began = self.stamp, time.monotonic()
+        stamp, began, cpu_began = self.stamp, time.monotonic(), time.thread_time()
         found = self._memo.pop(key, None)
-        if found is None or (found[0] != stamp and began >= found[1]):
+        if found is None or (found[0] != stamp and (began >= found[1] or self.app.ended)):
             result = compute()
-            found = stamp, began + (time.monotonic() - began) / _WORK_SHARE, result
+            found = stamp, began + (time.thread_time() - cpu_began) / _WORK_SHARE, result
         self._memo[key] = found
         if len(self._memo) > _REMEMBERED:
             del self._memo[next(iter(self._memo))]

@@ -12,6 +12,7 @@ import ipaddress
 import re
 import socket
 from collections.abc import Iterable
+from urllib.parse import unquote, unquote_plus
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -72,23 +73,33 @@ class Guard:
     def _check_token(self, request: Request) -> Response | None:
         if self._token is None:
             return None
-        if _same(request.query_params.get("token", ""), self._token):
-            if request.scope["path"].startswith("/api/"):
-                return None
-            return self._sign_in(request)
+        if (query := _without_token(request.url.query, self._token)) is not None:
+            return None if request.scope["path"].startswith("/api/") else self._sign_in(request, query)
         if _same(request.headers.get("authorization", ""), f"Bearer {self._token}"):
             return None
         if _same(request.cookies.get(self._cookie_name, ""), self._cookie):
             return None
-        remedy = "Add ?token=TOKEN to the address, or send the header `Authorization: Bearer TOKEN`."
+        remedy = (
+            "Add ?token=TOKEN to the address, with %23 for any #, or send the header `Authorization: Bearer TOKEN`."
+        )
         return PlainTextResponse(f"This server needs its token. {remedy}", 401, {"WWW-Authenticate": "Bearer"})
 
-    def _sign_in(self, request: Request) -> Response:
+    def _sign_in(self, request: Request, query: str) -> Response:
         """Swaps the token in the address for a cookie, so that it stays out of bookmarks and screenshots."""
-        url = request.url.remove_query_params("token")
-        response = RedirectResponse("/" + url.path.lstrip("/\\") + (f"?{url.query}" if url.query else ""), 303)
+        response = RedirectResponse("/" + request.url.path.lstrip("/\\") + (f"?{query}" if query else ""), 303)
         response.set_cookie(self._cookie_name, self._cookie, httponly=True, samesite="lax")
         return response
+
+
+def _without_token(query: str, token: str) -> str | None:
+    """The rest of a query that has the token, whether that was encoded or pasted as it is, with any + & or %."""
+    fields = query.split("&")
+    start = next((index for index, field in enumerate(fields) if field.startswith("token=")), len(fields))
+    for end in (start + 1, start + 1 + token.count("&")):
+        given = "&".join(fields[start:end]).removeprefix("token=")
+        if any(_same(reading, token) for reading in (given, unquote(given), unquote_plus(given))):
+            return "&".join(fields[:start] + fields[end:])
+    return None
 
 
 def _check_origin(request: Request) -> Response | None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from emberline.events.redaction import redact_urls
 from emberline.filesystems import Entry
 from emberline.insight.logs.reader import load, load_outline
-from emberline.insight.logs.source import LogError, is_one_log, may_be_log, open_file_system
+from emberline.insight.logs.source import LogError, is_one_log, may_be_log, open_file_system, refuse_special
 from emberline.ui.catalog import Listing, Run, UnknownRunError
 
 _OPEN_LOGS = 3  # kept in memory
@@ -114,6 +114,8 @@ class HistoryCatalog:
             return
         log.stamp = stamp
         try:
+            if stamp and (entry := self._fs.stat(log.location)):
+                refuse_special(entry)
             outline = load_outline(log.location)
         except LogError as error:
             log.listing, log.problem = None, str(error)

@@ -18,6 +18,7 @@ from emberline.insight.status.store import BadLineError, StatusStore
 from emberline.ui.buffer import EventBuffer
 from emberline.ui.catalog import Listing, Run
 from emberline.ui.controls import Controls
+from emberline.ui.watchers import Watchers
 
 log = logging.getLogger("emberline.ui")
 
@@ -40,7 +41,8 @@ class LiveCatalog:
         self._run.can_dump_threads = settings[config.UI_THREAD_DUMPS]
         self._lock = threading.Lock()
         self._forgotten = buffer.hand_over()
-        self.closed = False
+        self._is_abandoned = False
+        self.watchers = Watchers()
         for rdd in self._forgotten.cached_rdds.values():
             name, site = redact_urls(rdd.name), rdd.call_site
             record = Rdd(rdd.id, name, rdd.num_partitions, rdd.parent_ids, str(site), site.method, level=rdd.level)
@@ -59,6 +61,11 @@ class LiveCatalog:
             self._catch_up()
             yield self._run
 
+    async def close(self) -> None:
+        """Called on the server's loop. The last events are worth reading only if a page is waiting for them."""
+        self._is_abandoned = not self.watchers
+        await self.watchers.end()
+
     def catch_up(self) -> None:
         with self._lock:
             self._catch_up()
@@ -66,7 +73,7 @@ class LiveCatalog:
     def _catch_up(self) -> None:
         """Takes what has been published so far, and no more, so that a busy job cannot hold a page up."""
         behind = len(self._buffer)
-        while behind > 0 and not self.closed:
+        while behind > 0 and not self._is_abandoned:
             for event in self._buffer.take(_BATCH):
                 self._retention.observe(event)
                 try:

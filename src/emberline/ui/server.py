@@ -54,18 +54,19 @@ def serve_live(
     logging.getLogger("uvicorn").setLevel(logging.getLogger("uvicorn").level or logging.WARNING)
     catalog = LiveCatalog(settings, buffer, controls)
     hosts = (*settings[config.UI_ALLOWED_HOSTS], settings[config.UI_HOST])
-    server = build_server(build_app(catalog, settings[config.UI_TOKEN], hosts))
+    server = build_server(catalog.watchers.around(build_app(catalog, settings[config.UI_TOKEN], hosts)))
+
+    stopped = asyncio.Event()
+
+    async def stop_when_told() -> None:
+        asyncio.get_running_loop().add_reader(stop_signal, stopped.set)
+        await stopped.wait()
+        asyncio.get_running_loop().remove_reader(stop_signal)
+        await catalog.close()
+        server.should_exit = True
 
     async def serve() -> None:
-        stopped = asyncio.Event()
-
-        def stop() -> None:
-            asyncio.get_running_loop().remove_reader(stop_signal)
-            server.should_exit = catalog.closed = True
-            stopped.set()
-
-        asyncio.get_running_loop().add_reader(stop_signal, stop)
-        await asyncio.gather(server.serve([listener]), _keep_up(catalog, stopped))
+        await asyncio.gather(server.serve([listener]), _keep_up(catalog, stopped), stop_when_told())
 
     asyncio.run(serve())
 

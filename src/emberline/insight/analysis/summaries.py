@@ -32,6 +32,7 @@ def executor_shares(tasks: Iterable[Task]) -> dict[str, ExecutorShare]:
         status = task.status
         share.succeeded += status == "SUCCESS"
         share.failed += status == "FAILED" or task.resubmitted
+        share.resubmitted += task.resubmitted
         share.killed += status == "KILLED"
         share.task_s += task.duration_s
         add_metrics(task.metrics, share.totals)

@@ -193,6 +193,7 @@ class Case:
             fix=one_line(fix),
             source=source and one_line(source),
             stage_ids=tuple(dict.fromkeys(stage.id for stage in stages)),
+            stage_attempts=tuple(dict.fromkeys(stage.key for stage in stages)),
             job_ids=tuple(sorted({job_id for stage in stages for job_id in stage.job_ids})),
             task_ids=tuple(task.id for task in sorted(tasks, key=lambda task: -task.duration_s)[:_NAMED_TASKS]),
             executor_ids=tuple(dict.fromkeys(executor_ids)),

@@ -23,6 +23,7 @@ class Finding(Struct, kw_only=True):
     rdd_ids: tuple[int, ...] = ()
     settings: dict[str, str] = {}  # the fix, where it is a change of settings; an empty value unsets its key
     prediction: str | None = None  # what a replay under those settings gave
+    stage_attempts: tuple[tuple[int, int], ...] = ()  # the id and the attempt of each stage meant
 
     @property
     def place(self) -> str:

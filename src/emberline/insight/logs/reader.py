@@ -7,7 +7,7 @@ event log, which the first line shows, and what passes a limit below.
 from __future__ import annotations
 
 import os
-from collections import deque
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
@@ -27,7 +27,8 @@ MAX_JUNK_LINES = 10_000  # blank or unreadable lines, beyond two for each event
 
 _PASSED_OVER = b'{"Event":"emberline.PassedOver"}'
 _HEADER_EVENTS = 200  # an application's start comes within the first few
-_TAIL_CHUNKS = 32  # and its end within the last few
+_ENDING = re.compile(rb'"SparkListener(?:Application|Job)End"')
+_NAME_BYTES = 64  # a line says within so many which event it is
 
 
 Progress = Callable[[int, int], None]  # told how many of the stored bytes have been read, and how many there are
@@ -39,7 +40,7 @@ def load(path: str | os.PathLike[str], progress: Progress | None = None) -> Appl
 
 
 def load_outline(path: str | os.PathLike[str]) -> Application:
-    """Decodes only the application's start and end, which is enough to list it."""
+    """Decodes only the application's start and end, and the ends of jobs in its last file: enough to list it."""
     return _read(path, _Replay.outline)
 
 
@@ -73,8 +74,8 @@ class _Replay:
 
     def outline(self) -> Application:
         self._feed(header_only=True)
-        for line in b"".join(deque(self._chunks(self._source.parts[-1]), _TAIL_CHUNKS)).split(b"\n"):
-            if b"SparkListenerApplicationEnd" in line:
+        for line, _ in self._lines(self._source.parts[-1]):
+            if _ENDING.search(line, 0, _NAME_BYTES):
                 with suppress(BadLineError):
                     self._store.feed(line)
         return self._finish()

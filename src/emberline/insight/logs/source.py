@@ -20,7 +20,7 @@ from typing import IO, NamedTuple
 from emberline.errors import DamagedDataError, InputError, UnsupportedError
 from emberline.events import codecs
 from emberline.events.redaction import redact_urls
-from emberline.filesystems import FileSystem, locate, name_of, parent
+from emberline.filesystems import Entry, FileSystem, locate, name_of, parent
 from emberline.storage.chained import as_file
 
 _ROLLING_PART = re.compile(r"events_(\d{1,9})_.+")
@@ -89,6 +89,8 @@ class LogSource:
     def _in_folder(self, location: str) -> list[Part]:
         entries = {entry.path: entry for entry in self._fs.list(location)}
         names = self._one_log(entries, SeveralLogsError)
+        for name in names:
+            refuse_special(entries[name])
         if entries[names[0]].is_folder:
             if not is_one_log(names[0], (entry.path for entry in self._fs.list(names[0]))):
                 raise LogError(f"{self.shown} holds no event log, only a folder. Try {redact_urls(names[0])}.")
@@ -178,6 +180,12 @@ def logs_in(path: str) -> list[str]:
     file_system, folder = open_file_system(path)
     names = (entry.name for entry in file_system.list(folder))
     return [posixpath.join(path, name) for name in sorted(filter(may_be_log, names))]
+
+
+def refuse_special(entry: Entry) -> None:
+    """For what was found in a folder. A pipe is read only if the user names it, since nothing may be writing to it."""
+    if entry.is_special:
+        raise LogError(f"{entry.path} is a named pipe, a socket or a device, not a file. Save its log to a file.")
 
 
 def may_be_log(name: str) -> bool:

@@ -22,6 +22,7 @@ from emberline.events.redaction import redact_properties, redact_settings, redac
 from emberline.events.schema import or_none
 from emberline.events.spark_json import encode_line, to_spark
 from emberline.events.values import Level, Resubmitted
+from emberline.insight.analysis.outcomes import cancellation
 from emberline.insight.records import Application, Executor, Job, Rdd, Stage, Task, TaskCounts
 from emberline.insight.status import tasks
 from emberline.insight.status.blocks import BlockTracker
@@ -48,6 +49,7 @@ class StatusStore:
         self._executors = ExecutorTracker(self.app)
         self._queries = QueryTracker(self.app, redaction_regex)
         self._running_jobs: dict[int, Job] = {}
+        self._has_seen_metrics = False
 
     def feed_event(self, event: types.Event) -> None:
         for line in to_spark(event, self._redaction_regex):
@@ -63,6 +65,8 @@ class StatusStore:
             handle, event = decoded
             handle(self, event)
             self.events_read += 1
+            if not self._has_seen_metrics and type(event) is schema.TaskEnd and event.task_metrics:
+                self._has_seen_metrics, self.app.unlogged_metrics = True, tasks.unlogged_metrics(line)
 
     def _time(self, line: schema.Event | None, millis: int | UnsetType | None = None) -> float:
         """When the event happened, as exactly as the line says; failing that, the latest time seen."""
@@ -211,12 +215,14 @@ class StatusStore:
 
     def _job_end(self, line: schema.JobEnd) -> None:
         time = self._time(line, line.completion_time)
+        error = None if line.job_result.result == "JobSucceeded" else tasks.message(line.job_result.exception.message)
+        if cancellation(error) is None:
+            self.app.last_job_failed = error is not None
+            self.app.has_failed_job |= error is not None
         job = self._running_jobs.pop(line.job_id, None)
         if job is None:
             return
-        job.completed, job.status = time, "SUCCEEDED" if line.job_result.result == "JobSucceeded" else "FAILED"
-        if job.status == "FAILED":
-            job.error = tasks.message(line.job_result.exception.message)
+        job.completed, job.status, job.error = time, "SUCCEEDED" if error is None else "FAILED", error
         ran = {stage_id for stage_id, _ in job.ran_stages}
         job.skipped_stage_ids = tuple(sorted(set(job.stage_ids) - ran))
         for stage_id in job.skipped_stage_ids:
@@ -294,6 +300,7 @@ class StatusStore:
                 task.resubmitted = True
                 for tally in self._tallies(task):
                     tally.failed += 1
+                    tally.resubmitted += 1
             return
         task = task or self._add_task(line, info.launch_time / 1e3)
         if task.reason is None:

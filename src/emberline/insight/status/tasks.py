@@ -19,6 +19,19 @@ _PLAIN_REASONS: dict[str, values.EndReason] = {
     "TaskResultLost": values.ResultLost(),
     "TaskCommitDenied": values.CommitDenied(),
 }
+_KEYS = {
+    "run_s": b"Executor Run Time",
+    "gc_s": b"JVM GC Time",
+    "result_bytes": b"Result Size",
+    "memory_spilled_bytes": b"Memory Bytes Spilled",
+    "disk_spilled_bytes": b"Disk Bytes Spilled",
+    "input_bytes": b"Bytes Read",
+    "input_records": b"Records Read",
+    "shuffle_read_bytes": b"Remote Bytes Read",
+    "shuffle_remote_bytes": b"Remote Bytes Read",
+    "shuffle_write_bytes": b"Shuffle Bytes Written",
+    "shuffle_write_records": b"Shuffle Records Written",
+}
 
 
 @lru_cache(maxsize=65536)
@@ -124,6 +137,11 @@ def metrics(found: schema.TaskMetrics | None, extra: schema.Extra) -> Metrics:
         block_reads=_block_reads(extra.block_reads) if extra.block_reads else NO_METRICS.block_reads,
         executions=_shared_executions(*map(astuple, extra.executions or ())),
     )
+
+
+def unlogged_metrics(line: bytes) -> frozenset[str]:
+    """Which of the metrics that pages show are missing from this end of a task, and so are 0 only by default."""
+    return frozenset(field for field, key in _KEYS.items() if b'"%s"' % key not in line)
 
 
 def _block_reads(reads: list[values.BlockRead]) -> list[values.BlockRead]:

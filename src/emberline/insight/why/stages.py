@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from emberline.insight.analysis.cache_reads import cache_reads
+from emberline.insight.analysis.outcomes import Outcomes
 from emberline.insight.analysis.slots import Slots
 from emberline.insight.analysis.summaries import execution_totals
 from emberline.insight.records import Application, Stage
@@ -44,9 +45,13 @@ def explain_stage(app: Application, stage_id: int) -> Explanation:
 
 def _attempt(app: Application, stage: Stage, *, is_only: bool) -> Iterator[str]:
     who = "It" if is_only else f"Attempt {stage.attempt}"
-    if stage.status == "SKIPPED":
+    outcome = Outcomes(app).of_stage(stage)
+    if outcome == "NOT RUN":
+        yield f"{who} was not run: its job failed, or was cancelled, before its turn."
+        return
+    if outcome == "SKIPPED":
         yield (
-            f"{who} was skipped: the job ended without needing it. "
+            f"{who} was skipped: the job did not need it. "
             "That happens when its shuffle output is still there, or what follows it is cached."
         )
         return
@@ -74,7 +79,7 @@ def _attempt(app: Application, stage: Stage, *, is_only: bool) -> Iterator[str]:
     for total in execution_totals(stage.tasks):
         yield from describe_execution(counted(total.tasks, "task"), total)
     if stage.failure:
-        yield f"{who} failed: " + stage.failure.partition("\n")[0]
+        yield f"{who} {'was stopped' if outcome == 'CANCELLED' else 'failed'}: " + stage.failure.partition("\n")[0]
 
 
 def _placements(stage: Stage) -> Iterator[str]:

@@ -18,6 +18,13 @@ _ORIGINS = {
     "source": "its input ({}) is stored there",
     "shuffle": "much of its part of {} was written there",
 }
+_LEVELS = {
+    Locality.PROCESS_LOCAL: "it either had no preference or ran on an executor that it preferred",
+    Locality.NODE_LOCAL: "it ran on a host that it preferred",
+    Locality.NO_PREF: "it had no preference",
+    Locality.RACK_LOCAL: "it ran in the rack of a host that it preferred",
+    Locality.ANY: "it was placed without regard to its preferences",
+}
 
 
 def explain_task(app: Application, task_id: int) -> Explanation:
@@ -49,7 +56,8 @@ def _identity(app: Application, task: Task) -> Iterator[str]:
     elif last.succeeded:
         yield f"It repeats task {last.id}, whose output on executor {last.executor_id} was no longer to be had."
     elif last.reason:
-        yield f"It retries task {last.id}, which failed on executor {last.executor_id}: {failure_summary(last.reason)}."
+        ended = f"{'was killed' if last.status == 'KILLED' else 'failed'} on executor {last.executor_id}"
+        yield f"It retries task {last.id}, which {ended}: {failure_summary(last.reason)}."
 
 
 def _logged(app: Application, task: Task, placement: Placement) -> Iterator[str]:
@@ -109,33 +117,33 @@ def _describe_waits(app: Application) -> str:
 
 
 def _inferred(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[str]:
-    """Spark logs only the level that a task reached."""
-    stage = app.stage_of(task)
+    """Spark logs only the level that a task reached: not what it preferred, nor why it did not get that."""
+    yield f"Spark logged it as {task.locality.name}, which means that {_LEVELS[task.locality]}."
     hit = next((read for read in reads if read.is_hit), None)
-    if hit:
-        yield f"It wanted executor {hit.holder}, because block {hit.block} was cached there."
-    elif task.locality in (Locality.PROCESS_LOCAL, Locality.NO_PREF):
-        yield "It read no cached block, so it most likely had no preference. Spark logs that as PROCESS_LOCAL."
-    else:
-        data = "much of its shuffle input" if stage.parent_ids else "its input"
-        reached = "and got one" if task.locality == Locality.NODE_LOCAL else "and got none of them"
-        yield f"It wanted a host that held {data}, {reached}."
-    if stage.submitted is not None:
-        yield f"It started {duration(max(0.0, task.launched - stage.submitted))} after its stage was submitted."
+    if hit and app.has_block_updates:
+        yield f"When it started, executor {hit.holder} held block {hit.block}."
+    elif hit:
+        yield f"Block {hit.block} had last been computed on executor {hit.holder}."
+    if (submitted := app.stage_of(task).submitted) is not None:
+        yield f"It started {duration(max(0.0, task.launched - submitted))} after its stage was submitted."
     if hit and hit.outcome == "remote":
         there = (other for other in app.tasks.values() if other.executor_id == hit.holder)
         if busy := [other.id for other in there if other.launched <= task.launched < released(other, app)]:
             yield f"Executor {hit.holder} was then busy with {named('task', busy)}."
+    if task.locality >= Locality.RACK_LOCAL:
         yield (
-            f"Spark lets the level fall, here to {task.locality.name}, "
-            f"once a stage has waited long enough ({_describe_waits(app)})."
+            f"Spark allows that level once a stage has waited long enough ({_describe_waits(app)}), "
+            "or when no executor is at a preferred place."
         )
-    yield "Spark does not log preferences or waits, so this is inferred from blocks and levels."
+    yield "The log does not say which places the task preferred, or how long it waited for them." + (
+        " Its reads of cached blocks are inferred." if reads else ""
+    )
 
 
 def _costs(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[str]:
     metrics = task.metrics
-    yield from (f"It {describe_read(read, measured=app.is_emberline)}." for read in reads)
+    who = "It" if app.is_emberline else "It most likely"
+    yield from (f"{who} {describe_read(read, measured=app.is_emberline)}." for read in reads)
     if metrics.shuffle_read_bytes:
         yield (
             f"It read {size(metrics.shuffle_read_bytes)} of shuffle data, {size(metrics.shuffle_remote_bytes)} of it "

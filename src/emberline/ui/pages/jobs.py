@@ -1,4 +1,4 @@
-"""The list of jobs, one job, and the doctor's findings."""
+"""The list of jobs, and one job."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from collections import Counter
 
 from starlette.requests import Request
 
-from emberline.insight.doctor import Finding, diagnose
-from emberline.insight.records import Application, Job
+from emberline.insight.analysis.outcomes import Outcomes, job_outcome
 from emberline.insight.trace import trace_job
 from emberline.ui.catalog import Run
+from emberline.ui.pages.cluster import Cluster
+from emberline.ui.pages.findings import quick_findings
 from emberline.ui.pages.render import Context
 from emberline.ui.pages.stage_graph import StageGraph
 from emberline.ui.pages.stage_table import stage_table
@@ -17,12 +18,10 @@ from emberline.ui.pages.tables import Table
 from emberline.ui.pages.timeline import Timeline, window_of
 from emberline.ui.query import found_or_404
 
-_MOST_TASKS_TO_DIAGNOSE_UNASKED = 20_000
-
 
 def job_list(request: Request, run: Run) -> Context:
     app, now, window = run.app, run.now, window_of(request)
-    jobs = list(app.jobs.values())
+    jobs, outcomes = list(app.jobs.values()), Outcomes(app)
     table = Table(
         request,
         "jobs",
@@ -30,14 +29,15 @@ def job_list(request: Request, run: Run) -> Context:
         "-id",
         id=lambda job: job.id,
         name=lambda job: job.description or job.name,
-        status=lambda job: job.status,
+        status=job_outcome,
         duration=lambda job: (job.completed or now) - job.submitted,
-        tasks=lambda job: job.num_tasks,
+        tasks=lambda job: outcomes.progress(job)[1],
     )
     return {
         "table": table,
-        "progress": {job.id: _progress(app, job) for job in table.rows},
-        "statuses": Counter(job.status for job in jobs),
+        "cluster": Cluster(run),
+        "last_failed": next((job for job in jobs[-1:] if job_outcome(job) == "FAILED"), None),
+        "statuses": Counter(map(job_outcome, jobs)),
         "findings": quick_findings(run),
         "timeline": run.remembered(("timeline", window), lambda: Timeline(window, run, app.tasks.values(), jobs)),
     }
@@ -51,38 +51,13 @@ def job(request: Request, run: Run) -> Context:
     return {
         "job": job,
         "ran": ran,
-        "progress": _progress(app, job),
         "graph": StageGraph(app, job),
-        "table": stage_table(request, run, app.stages_of(job), "id"),
+        "table": stage_table(request, run, app.stages_of(job), "id", job),
         "timeline": run.remembered(("job timeline", job_id, window), lambda: Timeline(window, run, tasks, ran)),
         "trace": run.remembered(("trace", job_id), lambda: trace_job(app, job_id)),
         "findings": [
-            finding
-            for finding in quick_findings(run)
-            if job_id in finding.job_ids or any(stage.id in finding.stage_ids for stage in ran)
+            cited
+            for cited in quick_findings(run)
+            if job_id in cited.finding.job_ids or any(stage.key in job.ran_stages for stage in cited.stages)
         ],
     }
-
-
-def doctor(request: Request, run: Run) -> Context:
-    return {"report": run.remembered("report", lambda: diagnose(run.app))}
-
-
-def quick_findings(run: Run) -> list[Finding]:
-    """The doctor's findings, for pages that mention them in passing and must not wait long for them."""
-    if len(run.app.tasks) > _MOST_TASKS_TO_DIAGNOSE_UNASKED:
-        return []
-    return run.remembered("report", lambda: diagnose(run.app)).findings
-
-
-def _progress(app: Application, job: Job) -> tuple[int, int]:
-    """Tasks done and tasks needed, without those of skipped stages. A stage that ran again counts once."""
-    done = needed = 0
-    ran = {stage_id for stage_id, _ in job.ran_stages}
-    for stage_id in ran if job.status == "SUCCEEDED" else job.stage_ids:
-        attempts = app.attempts(stage_id)
-        if attempts and (stage_id in ran or attempts[-1].status != "COMPLETE"):
-            first, last = attempts[0], attempts[-1]
-            needed += first.num_tasks
-            done += first.num_tasks - (0 if last.status == "COMPLETE" else last.num_tasks - last.num_done)
-    return max(0, done), needed

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
@@ -13,11 +14,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from emberline.insight import wording
-from emberline.insight.analysis import summaries
-from emberline.insight.analysis.failures import failure_summary
+from emberline.insight.analysis import outcomes, summaries
+from emberline.ui.pages import tracebacks
 
 Context = dict[str, Any]
 
+_REFERENCE = re.compile(r"\b(job|stage|task) (\d{1,18})\b")
 _FOLDERS = re.compile(r"(?<= at )(?:[A-Za-z]:)?[^:]*[/\\](?=[^/\\]+:\d+$)")
 
 
@@ -35,6 +37,23 @@ def _link(request: Request, **changes: object) -> str:
 def _short_site(call_site: str) -> str:
     """`collect at /app/job.py:15` without the folders."""
     return _FOLDERS.sub("", wording.one_line(call_site, 300))
+
+
+def _figure(spell: Callable[[Any], str]) -> Callable[..., str]:
+    """A filter for an amount that may be None. One that is part of a phrase then leaves the whole phrase out."""
+
+    def spelled(amount: float | None, phrase: str | None = None) -> str:
+        if amount is None:
+            return "" if phrase else "unknown"
+        return (phrase or "{}").format(spell(amount))
+
+    return spelled
+
+
+def _references(text: str) -> list[tuple[str, str | None, str | None]]:
+    """A sentence in pieces: some text, then the kind and the number of what it goes on to name."""
+    parts = [*_REFERENCE.split(text), None, None]
+    return list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))  # type: ignore[arg-type]
 
 
 def _percent(part: float, whole: float) -> str:
@@ -56,17 +75,24 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        "duration": wording.duration,
-        "size": wording.size,
-        "counted": wording.counted,
+        "duration": _figure(wording.duration),
+        "size": _figure(wording.size),
+        "counted": lambda count, noun: "" if count is None else wording.counted(count, noun),
         "one_line": wording.one_line,
-        "number": "{:,}".format,
+        "number": _figure("{:,}".format),
         "short_site": _short_site,
         "percent": _percent,
         "utc": _utc,
         "segment": partial(quote, safe=""),
-        "level_words": summaries.level_words,
+        "references": _references,
         "end_message": summaries.end_message,
-        "failure_summary": failure_summary,
+        "application_outcome": outcomes.application_outcome,
+        "job_outcome": outcomes.job_outcome,
+        "task_outcome": outcomes.task_outcome,
+        "executor_outcome": outcomes.executor_outcome,
+        "pieces": tracebacks.pieces,
+        "raised_by": tracebacks.raised_by,
+        "fatal_task": tracebacks.fatal_task,
+        "cancelled_how": tracebacks.cancelled_how,
     }
     return environment

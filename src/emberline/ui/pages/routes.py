@@ -6,23 +6,29 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from emberline.errors import EmberlineError
+from emberline.events.redaction import redact_urls
+from emberline.insight.analysis.outcomes import Outcomes, application_outcome
 from emberline.insight.trace import to_chrome, trace_job
 from emberline.ui.catalog import Catalog, Run, UnknownRunError
-from emberline.ui.live_catalog import LIVE_KEY
-from emberline.ui.pages import cluster, jobs, stages, storage
+from emberline.ui.live_catalog import LIVE_KEY, LiveCatalog
+from emberline.ui.pages import cluster, findings, jobs, stages, storage
 from emberline.ui.pages.render import Context, render
 from emberline.ui.pages.tables import Table
+from emberline.ui.pages.totals import Totals
+from emberline.ui.pages.tracebacks import threads
 from emberline.ui.query import found_or_404
 
 View = Callable[[Request, Run], Context]
 
 _VERSION_HEADER = "Emberline-Version"
+_AWAIT_END_HEADER = "Emberline-Await-End"
 _PAGES: dict[str, tuple[str, str, View]] = {  # the menu entry, the template and the view
     "/": ("Jobs", "jobs", jobs.job_list),
     "/jobs": ("Jobs", "jobs", jobs.job_list),
@@ -38,7 +44,7 @@ _PAGES: dict[str, tuple[str, str, View]] = {  # the menu entry, the template and
     "/executors": ("Executors", "executors", cluster.executors),
     "/pools": ("Pools", "pools", cluster.pools),
     "/environment": ("Environment", "environment", cluster.environment),
-    "/doctor": ("Doctor", "doctor", jobs.doctor),
+    "/doctor": ("Doctor", "doctor", findings.doctor),
 }
 
 
@@ -67,9 +73,19 @@ def refusal(request: Request, error: Exception) -> Response:
 
 def _page_routes(catalog: Catalog, prefix: str) -> list[BaseRoute]:
     return [
-        *(Route(prefix + path, partial(_page, catalog, *page)) for path, page in _PAGES.items()),
+        *(
+            Route(prefix + path, partial(_now_or_at_end, catalog, partial(_page, catalog, *page)))
+            for path, page in _PAGES.items()
+        ),
         Route(prefix + "/jobs/{job:int}/trace.json", partial(_chrome_trace, catalog)),
     ]
+
+
+async def _now_or_at_end(catalog: Catalog, page: Callable[[Request], Response], request: Request) -> Response:
+    if _AWAIT_END_HEADER not in request.headers or not isinstance(catalog, LiveCatalog):
+        return await run_in_threadpool(page, request)
+    # On the loop's own thread, since some versions of Python start no other while they exit.
+    return page(request) if await catalog.watchers.until_end(request) else Response(status_code=204)
 
 
 def _page(catalog: Catalog, menu: str, template: str, view: View, request: Request) -> Response:
@@ -94,8 +110,16 @@ def _frame(run: Run | None, menu: str, version: str | None = None) -> Context:
     """What the layout around every page needs. A page with no version does not refresh itself."""
     if run is None:
         return {"run": None, "menu": menu, "version": None}
-    version = version if run.app.ended is None else None
-    return {"run": run, "app": run.app, "base": run.base, "now": run.now, "menu": menu, "version": version}
+    return {
+        "run": run,
+        "app": run.app,
+        "base": run.base,
+        "now": run.now,
+        "menu": menu,
+        "version": version if run.app.ended is None else None,
+        "outcomes": Outcomes(run.app),
+        "totals_of": partial(Totals, run.app),
+    }
 
 
 def _problem(request: Request, run: Run | None, status: int, message: str) -> Response:
@@ -111,6 +135,7 @@ def _applications(catalog: Catalog, request: Request) -> Response:
         [one for one in listings if wanted in f"{one.outline.name} {one.outline.id} {one.outline.user}".lower()],
         "-started",
         name=lambda one: one.outline.name,
+        status=lambda one: application_outcome(one.outline),
         started=lambda one: one.outline.started,
         duration=lambda one: (one.outline.ended or one.outline.started) - one.outline.started,
     )
@@ -136,7 +161,8 @@ def _thread_dump(catalog: Catalog, request: Request) -> Response:
     except (OSError, LookupError, EmberlineError) as error:
         dump = f"The executor gave no thread dump: {error}"
     with catalog.reading(LIVE_KEY) as run:
-        return render(request, "threads", _frame(run, "Executors") | {"executor_id": executor_id, "dump": dump})
+        context = {"executor_id": executor_id, "threads": threads(redact_urls(dump))}
+        return render(request, "threads", _frame(run, "Executors") | context)
 
 
 def _cancel(catalog: Catalog, request: Request) -> Response:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from emberline.insight.records import Application, Job, Rdd, Stage, StageStatus
+from emberline.insight.analysis.outcomes import Outcomes, StageOutcome
+from emberline.insight.records import Application, Job, Rdd, Stage
 
 _MOST_STAGES = 60
 _MOST_RDDS = 6
@@ -14,7 +15,7 @@ _FOOT = 8
 
 class Card(NamedTuple):
     stage: Stage
-    status: StageStatus  # as this job saw it
+    status: StageOutcome  # as this job saw it
     rdds: list[Rdd]  # in the order that records flow
     rdds_left_out: int
     x: int
@@ -31,14 +32,17 @@ class StageGraph:
     card_width, head, row = 236, 66, 28
 
     def __init__(self, app: Application, job: Job) -> None:
-        stages = [attempts[-1] for stage_id in sorted(set(job.stage_ids)) if (attempts := app.attempts(stage_id))]
+        outcomes = Outcomes(app)
+        stages = outcomes.last_attempts(job)
         self.stages_left_out = max(0, len(stages) - _MOST_STAGES)
         stages = stages[self.stages_left_out :]
         self.cards: dict[int, Card] = {}
         bottoms: dict[int, int] = {}  # by column
         for stage, column in zip(stages, _columns(stages), strict=True):
-            card = self.cards[stage.id] = self._card(app, job, stage, column, bottoms.get(column, 0))
+            status = outcomes.of_stage(stage, job)
+            card = self.cards[stage.id] = self._card(app, stage, status, column, bottoms.get(column, 0))
             bottoms[column] = card.y + card.height + _GAP_Y
+        self.has_cached_rdd = any(rdd.level for card in self.cards.values() for rdd in card.rdds)
         self.width = max((card.x for card in self.cards.values()), default=0) + self.card_width
         self.height = max(bottoms.values(), default=_GAP_Y) - _GAP_Y
         self.edges = [
@@ -56,12 +60,11 @@ class StageGraph:
         steps = dict.fromkeys(site.partition(" ")[0] for _, site in rdd.steps)
         return " → ".join(steps) or rdd.scope or rdd.name
 
-    def _card(self, app: Application, job: Job, stage: Stage, column: int, y: int) -> Card:
+    def _card(self, app: Application, stage: Stage, status: StageOutcome, column: int, y: int) -> Card:
         rdds = [app.rdds[rdd_id] for rdd_id in stage.rdd_ids if rdd_id in app.rdds]
         worth_showing = sorted(rdds, key=lambda rdd: (rdd.level is None, -rdd.id))[:_MOST_RDDS]
         left_out = len(rdds) - len(worth_showing)
         height = self.head + self.row * (len(worth_showing) + bool(left_out)) + _FOOT
-        status: StageStatus = "SKIPPED" if stage.id in job.skipped_stage_ids else stage.status
         x = column * (self.card_width + _GAP_X)
         return Card(stage, status, sorted(worth_showing, key=lambda rdd: rdd.id), left_out, x, y, height)
 

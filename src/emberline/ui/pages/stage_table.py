@@ -6,13 +6,16 @@ from collections.abc import Iterable
 
 from starlette.requests import Request
 
-from emberline.insight.records import Stage
+from emberline.insight.analysis.outcomes import Outcomes
+from emberline.insight.records import Job, Stage
 from emberline.ui.catalog import Run
 from emberline.ui.pages.tables import Table
 
 
-def stage_table(request: Request, run: Run, stages: Iterable[Stage], default_sort: str) -> Table[Stage]:
-    now = run.now
+def stage_table(
+    request: Request, run: Run, stages: Iterable[Stage], default_sort: str, job: Job | None = None
+) -> Table[Stage]:
+    now, outcomes = run.now, Outcomes(run.app)
     return Table(
         request,
         "stages",
@@ -20,7 +23,7 @@ def stage_table(request: Request, run: Run, stages: Iterable[Stage], default_sor
         default_sort,
         id=lambda stage: stage.key,
         name=lambda stage: stage.name,
-        status=lambda stage: stage.status,
+        status=lambda stage: outcomes.of_stage(stage, job),
         duration=lambda stage: (stage.completed or now) - stage.submitted if stage.submitted else 0,
         tasks=lambda stage: stage.num_tasks,
         input=lambda stage: stage.totals.input_bytes,

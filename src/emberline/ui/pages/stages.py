@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
@@ -12,6 +11,7 @@ from starlette.requests import Request
 
 from emberline.config.parsers import choice, integer
 from emberline.events.values import Locality
+from emberline.insight.analysis.outcomes import Outcomes, task_outcome
 from emberline.insight.analysis.summaries import (
     ExecutionTotal,
     ExecutorShare,
@@ -23,7 +23,7 @@ from emberline.insight.analysis.summaries import (
 from emberline.insight.records import NO_METRICS, Metrics, Stage, Task
 from emberline.insight.why import explain_stage, explain_task
 from emberline.ui.catalog import Run
-from emberline.ui.pages.jobs import quick_findings
+from emberline.ui.pages.findings import quick_findings
 from emberline.ui.pages.render import Context
 from emberline.ui.pages.stage_table import stage_table
 from emberline.ui.pages.tables import Table
@@ -31,7 +31,7 @@ from emberline.ui.pages.timeline import Timeline, window_of
 from emberline.ui.query import found_or_404, parameter
 
 _PENDING_TO_ASK_ABOUT = 4
-_TASK_STATUS = choice("RUNNING", "GET RESULT", "SUCCESS", "FAILED", "KILLED")
+_TASK_STATUS = choice("RUNNING", "GET RESULT", "SUCCESS", "OUTPUT LOST", "FAILED", "KILLED")
 _LOCALITY = choice(*Locality.__members__)
 
 
@@ -79,6 +79,7 @@ class Figures(NamedTuple):
 
     localities: list[tuple[str, str, int]]
     statuses: Counter[str]
+    successes: int
     spreads: list[tuple[Measure, list[float]]]  # the least, the quartiles and the most, over successful tasks
     time_parts: list[tuple[str, str, float]]
     shares: dict[str, ExecutorShare]
@@ -86,10 +87,10 @@ class Figures(NamedTuple):
 
 
 def stage_list(request: Request, run: Run) -> Context:
-    stages = run.app.stages.values()
+    stages, outcome = run.app.stages.values(), Outcomes(run.app).of_stage
     status, pool = request.query_params.get("status"), request.query_params.get("pool")
-    shown = [stage for stage in stages if status in (None, stage.status) and pool in (None, stage.pool)]
-    statuses = Counter(stage.status for stage in stages)
+    shown = [stage for stage in stages if status in (None, outcome(stage)) and pool in (None, stage.pool)]
+    statuses = Counter(map(outcome, stages))
     return {"table": stage_table(request, run, shown, "-id"), "statuses": statuses, "status": status, "pool": pool}
 
 
@@ -112,9 +113,10 @@ def stage(request: Request, run: Run) -> Context:
         "shares": _share_table(request, figures.shares),
         "table": _task_table(request, run, _filtered(stage.tasks, **filters)),
         "filters": filters,
+        "is_measured": _is_measured,
         "columns": _present(_COLUMNS, stage.totals),
         "pending": _pending(request, run, stage),
-        "findings": [finding for finding in quick_findings(run) if stage_id in finding.stage_ids],
+        "findings": [cited for cited in quick_findings(run) if stage.key in cited.finding.stage_attempts],
     }
 
 
@@ -130,9 +132,14 @@ def task(request: Request, run: Run) -> Context:
     return {
         "task": task,
         "why": explain_task(run.app, task_id),
-        "measures": _MEASURES[:1] if task.metrics is NO_METRICS else _MEASURES,
+        "is_measured": _is_measured(task),
+        "measures": _MEASURES if _is_measured(task) else _MEASURES[:1],
         "time_parts": _time_parts([task], task.metrics),
     }
+
+
+def _is_measured(task: Task) -> bool:
+    return task.metrics is not NO_METRICS
 
 
 def _present(measures: Iterable[Measure], totals: Metrics) -> list[Measure]:
@@ -141,14 +148,16 @@ def _present(measures: Iterable[Measure], totals: Metrics) -> list[Measure]:
 
 def _figures(stage: Stage) -> Figures:
     succeeded = [task for task in stage.tasks if task.succeeded]
+    measures = _present(_MEASURES, stage.totals) if any(map(_is_measured, succeeded)) else _MEASURES[:1]
     spreads = [
         (measure, quantiles(map(attrgetter(measure.path), succeeded), (0, 0.25, 0.5, 0.75, 1)))
-        for measure in (_present(_MEASURES, stage.totals) if succeeded else ())
+        for measure in (measures if succeeded else ())
     ]
     localities = Counter(task.locality for task in stage.tasks)
     return Figures(
         [(level.name, level.name, count) for level, count in sorted(localities.items())],
-        Counter(task.status for task in stage.tasks),
+        Counter(map(task_outcome, stage.tasks)),
+        len(succeeded),
         [(measure, values) for measure, values in spreads if values[-1] > 0],
         _time_parts(stage.tasks, stage.totals),
         executor_shares(stage.tasks),
@@ -158,9 +167,10 @@ def _figures(stage: Stage) -> Figures:
 
 def _time_parts(tasks: list[Task], totals: Metrics) -> list[tuple[str, str, float]]:
     """The colour, the label and the seconds of each part of the tasks' time, in the order that they happen."""
+    measured = filter(_is_measured, tasks)
     shuffling_s = totals.shuffle_fetch_wait_s + totals.shuffle_write_s
     parts = [
-        ("delay", "Scheduler delay", sum(task.scheduler_delay_s for task in tasks if task.succeeded)),
+        ("delay", "Scheduler delay", sum(task.scheduler_delay_s for task in measured if task.succeeded)),
         ("deserialize", "Deserializing", totals.deserialize_s),
         ("fetch", "Waiting for shuffle data", totals.shuffle_fetch_wait_s),
         ("compute", "Computing", totals.run_s - shuffling_s),
@@ -172,7 +182,7 @@ def _time_parts(tasks: list[Task], totals: Metrics) -> list[tuple[str, str, floa
 
 def _filtered(tasks: list[Task], status: str | None, locality: str | None, executor: str | None) -> list[Task]:
     if status:
-        tasks = [task for task in tasks if task.status == status]
+        tasks = [task for task in tasks if task_outcome(task) == status]
     if locality:
         tasks = [task for task in tasks if task.locality.name == locality]
     return [task for task in tasks if task.executor_id == executor] if executor else tasks
@@ -185,7 +195,8 @@ def _task_table(request: Request, run: Run, tasks: list[Task]) -> Table[Task]:
         "tasks",
         tasks,
         "id",
-        **{name: attrgetter(name) for name in ("id", "partition", "status", "locality", "launched")},
+        **{name: attrgetter(name) for name in ("id", "partition", "locality", "launched")},
+        status=task_outcome,
         **{measure.key: attrgetter(measure.path) for measure in _COLUMNS},
         executor=lambda task: executor_order(task.executor_id),
         duration=lambda task: (task.finished or now) - task.launched,
@@ -200,23 +211,18 @@ def _share_table(request: Request, shares: dict[str, ExecutorShare]) -> Table[tu
         "id",
         id=lambda row: executor_order(row[0]),
         tasks=lambda row: row[1].succeeded,
-        failed=lambda row: row[1].failed,
+        failed=lambda row: row[1].failed - row[1].resubmitted,
         time=lambda row: row[1].task_s,
     )
 
 
 def _pending(request: Request, run: Run, stage: Stage) -> dict[str, list[int]] | None:
-    """Some waiting partitions, by the scheduler's reason. None unless the stage is live and has tasks to start."""
-    if run.controls is None or stage.status != "ACTIVE" or stage.num_done + stage.tally.active >= stage.num_tasks:
+    """The next partitions in line, by the scheduler's reason for their wait. None if the stage has none."""
+    if run.controls is None or Outcomes(run.app).of_stage(stage) not in ("ACTIVE", "PENDING"):
         return None
-    last_rdd = run.app.rdds.get(stage.rdd_ids[0]) if stage.rdd_ids else None
-    started = {task.partition for task in stage.tasks if task.reason is None or task.succeeded}
-    first = min(started, default=0) if len(stage.tasks) < stage.tally.succeeded else 0  # the rest were forgotten
-    waiting = (one for one in range(first, last_rdd.num_partitions if last_rdd else 0) if one not in started)
-    asked = parameter(request, "partition", integer(), None)
+    if (asked := parameter(request, "partition", integer(), None)) is not None:
+        return {run.controls.pending_reason(stage.id, asked) or "It is not waiting.": [asked]}
     reasons: dict[str, list[int]] = {}
-    for partition in itertools.islice(waiting, _PENDING_TO_ASK_ABOUT) if asked is None else [asked]:
-        reason = run.controls.pending_reason(stage.id, partition)
-        if reason or asked is not None:
-            reasons.setdefault(reason or "It is not waiting.", []).append(partition)
-    return reasons
+    for partition, reason in (run.controls.waiting_tasks(stage.id, _PENDING_TO_ASK_ABOUT) or {}).items():
+        reasons.setdefault(reason, []).append(partition)
+    return reasons or None

@@ -27,6 +27,14 @@ class Table(Generic[T]):
         ordered = sorted(rows, key=keys[self.sort.lstrip("-")], reverse=self.sort.startswith("-"))
         self.total = len(ordered)
         self.pages = max(1, -(-self.total // PAGE_ROWS))
-        self.page = min(parameter(request, self.page_parameter, integer(1), 1), self.pages)
-        self.offset = (self.page - 1) * PAGE_ROWS
-        self.rows = ordered[self.offset : self.offset + PAGE_ROWS]
+        self._ordered, self._asked_page = ordered, parameter(request, self.page_parameter, integer(1), None)
+        self._turn_to(min(self._asked_page or 1, self.pages))
+
+    def reveal(self, row: T) -> None:
+        """Turns to the page that has this row, unless the query names a page."""
+        if self._asked_page is None:
+            self._turn_to(self._ordered.index(row) // PAGE_ROWS + 1)
+
+    def _turn_to(self, page: int) -> None:
+        self.page, self.offset = page, (page - 1) * PAGE_ROWS
+        self.rows = self._ordered[self.offset : self.offset + PAGE_ROWS]

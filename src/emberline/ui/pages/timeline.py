@@ -1,7 +1,7 @@
 """Lays out who ran what, and when. Positions are percentages, so the drawing fits any width.
 
 A few spans are drawn one by one. Many become an area of how busy each executor was, which has a fixed size; zooming
-in brings the single tasks back.
+in, on a time or on some executors, brings the single tasks back.
 """
 
 from __future__ import annotations
@@ -16,14 +16,15 @@ from starlette.requests import Request
 
 from emberline.config.parsers import number
 from emberline.events.values import Locality
+from emberline.insight.analysis.outcomes import cancellation, executor_outcome
 from emberline.insight.analysis.summaries import executor_order
-from emberline.insight.records import Job, Stage, Task
+from emberline.insight.records import Executor, Job, Stage, Task
 from emberline.ui.catalog import Run
+from emberline.ui.pages.executor_groups import Group, grouped
 from emberline.ui.query import parameter
 
 _MOST_BARS = 1200
-_MOST_SLOTS = 16
-_MOST_EXECUTORS = 48
+_PITCHES = ((2, 22), (6, 12), (16, 7), (_MOST_BARS, 4))  # the pixels for each of up to so many slots
 _COLUMNS = 300
 _AREA_HEIGHT = 30
 _LOCALITY_KINDS = tuple(level.name for level in Locality)
@@ -45,16 +46,23 @@ class Bar(NamedTuple):
 
 
 class Lane(NamedTuple):
-    label: str
-    host: str
     slots: int
     bars: list[Bar]
     areas: list[tuple[str, str]]  # the kind and the SVG path, back to front
-    removed_at: float | None = None
+
+    @property
+    def pitch(self) -> int:
+        return next(pitch for most, pitch in _PITCHES if self.slots <= most)
+
+
+class Row(NamedTuple):
+    group: Group
+    lane: Lane
+    removals: list[tuple[float, str]]  # where, and whether the executor was lost or released
 
 
 class Timeline:
-    """`above` are the jobs or stages to draw over the executors. The query's `from` and `to` zoom in."""
+    """`above` are the jobs or stages to draw over the executors. With jobs, idle executors are drawn too."""
 
     columns, area_height = _COLUMNS, _AREA_HEIGHT
 
@@ -62,30 +70,55 @@ class Timeline:
         self, window: Window, run: Run, tasks: Iterable[Task], above: Sequence[Job] | Sequence[Stage] = ()
     ) -> None:
         now = run.now
-        headers = [Span(one.submitted, one.completed or now, one.status, one) for one in above if one.submitted]
+        headers = [Span(one.submitted, one.completed or now, _header_kind(one), one) for one in above if one.submitted]
         spans = [Span(task.launched, task.finished or now, _kind(task), task) for task in tasks]
         self.origin = min((span.start for span in headers + spans), default=now)
-        whole_s = max((span.end for span in headers + spans), default=now) - self.origin
+        self.whole_s = whole_s = max((span.end for span in headers + spans), default=now) - self.origin
         self.from_s = min(window.from_s, whole_s)
         self.length_s = max(min(window.to_s, whole_s) - self.from_s, 1e-4)
         self.is_zoomed = window != Window()
         self.ticks = self._ticks()
 
-        spans = self._visible(spans)
-        kinds = {span.kind for span in spans}
-        self.kinds = [kind for kind in _KIND_ORDER if kind in kinds]
-        self.is_dense = len(spans) > _MOST_BARS
+        self.above = "Jobs" if above and isinstance(above[0], Job) else "Stages"
+        headers = self._visible(headers)
+        self.header = self._lane(headers, len(headers) > _MOST_BARS) if headers else None
+
         by_executor: dict[str, list[Span]] = defaultdict(list)
-        for span in spans:
+        for span in self._visible(spans):
             assert isinstance(span.record, Task)
             by_executor[span.record.executor_id].append(span)
-        shown = [run.app.executors[name] for name in sorted(by_executor, key=executor_order)[:_MOST_EXECUTORS]]
-        self.executors_left_out = len(by_executor) - len(shown)
-        self.lanes = [self._lane(one.id, one.host, by_executor[one.id], self.is_dense, one.removed) for one in shown]
-        self.header = None
-        if headers := self._visible(headers):
-            label = "Jobs" if isinstance(above[0], Job) else "Stages"
-            self.header = self._lane(label, "", headers, len(headers) > _MOST_BARS)
+        idle = {one.id for one in run.app.executors.values() if one.cores and self._saw(one)} - by_executor.keys()
+        shown = [one for one in {*by_executor, *(idle if self.above == "Jobs" else ())} if window.has(one)]
+        self.idle_left_out = 0 if self.above == "Jobs" else sum(map(window.has, idle))
+        kinds = {span.kind for one in shown for span in by_executor[one]}
+        self.kinds = [kind for kind in _KIND_ORDER if kind in kinds]
+        self.is_dense = sum(len(by_executor[one]) for one in shown) > _MOST_BARS
+        self.rows = [
+            self._row(run, group, [span for one in group.ids for span in by_executor[one]])
+            for group in grouped(run.app, shown if spans else ())
+        ]
+
+    def moves(self) -> list[tuple[str, dict[str, str | None] | None]]:
+        """Each way to move the window, with its query; None where there is nowhere to go."""
+        start, length = self.from_s, self.length_s
+        has_earlier, has_later = start > 1e-6, start + length < self.whole_s - 1e-5
+        return [
+            ("Earlier", self._query(start - length / 2, length) if has_earlier else None),
+            ("Later", self._query(start + length / 2, length) if has_later else None),
+            ("Zoom in", self._query(start + length / 4, length / 2) if length > 1e-3 else None),
+            ("Zoom out", self._query(start - length / 2, length * 2) if has_earlier or has_later else None),
+            ("Show all", dict.fromkeys(("from", "to", "first", "last")) if self.is_zoomed else None),
+        ]
+
+    def _query(self, start: float, length: float) -> dict[str, str | None]:
+        if length >= self.whole_s - 1e-5:
+            return {"from": None, "to": None}
+        start = min(max(0.0, start), self.whole_s - length)
+        return {"from": f"{start:.6f}", "to": f"{start + length:.6f}"}
+
+    def _saw(self, executor: Executor) -> bool:
+        start = self.origin + self.from_s
+        return executor.added <= start + self.length_s and (executor.removed or math.inf) >= start
 
     def _share(self, time: float) -> float:
         return min(1.0, max(0.0, (time - self.origin - self.from_s) / self.length_s))
@@ -110,13 +143,19 @@ class Timeline:
         ]
         return [(round(x, 3), f"{round(value, 6):,.10g} {unit}") for x, value in ticks if x < 95]
 
-    def _lane(self, label: str, host: str, spans: list[Span], is_dense: bool, removed: float | None = None) -> Lane:
-        removed_at = round(100 * self._share(removed), 3) if removed and 0 < self._share(removed) < 1 else None
-        bars = [] if is_dense else self._bars(spans)
-        slots = max((bar.slot for bar in bars), default=_MOST_SLOTS) + 1
-        if slots > _MOST_SLOTS:
-            return Lane(label, host, 1, [], self._areas(spans), removed_at)
-        return Lane(label, host, slots, bars, [], removed_at)
+    def _row(self, run: Run, group: Group, spans: list[Span]) -> Row:
+        removals = [
+            (round(100 * self._share(one.removed), 3), executor_outcome(one).lower())
+            for one in map(run.app.executors.__getitem__, group.ids)
+            if one.removed and 0 < self._share(one.removed) < 1
+        ]
+        return Row(group, self._lane(spans, self.is_dense), removals)
+
+    def _lane(self, spans: list[Span], is_dense: bool) -> Lane:
+        if is_dense:
+            return Lane(1, [], self._areas(spans))
+        bars = self._bars(spans)
+        return Lane(max((bar.slot for bar in bars), default=0) + 1, bars, [])
 
     def _bars(self, spans: list[Span]) -> list[Bar]:
         """Each span takes the lowest slot that is free."""
@@ -149,14 +188,25 @@ class Timeline:
 
 
 class Window(NamedTuple):
-    """The interval to show, in seconds from the timeline's start."""
+    """The interval to show, in seconds from the timeline's start, and the first and last executor."""
 
     from_s: float = 0.0
     to_s: float = math.inf
+    first: str | None = None
+    last: str | None = None
+
+    def has(self, executor_id: str) -> bool:
+        first, last = self.first or executor_id, self.last or executor_id
+        return executor_order(first) <= executor_order(executor_id) <= executor_order(last)
 
 
 def window_of(request: Request) -> Window:
-    return Window(parameter(request, "from", number(), 0.0), parameter(request, "to", number(), math.inf))
+    times = parameter(request, "from", number(), 0.0), parameter(request, "to", number(), math.inf)
+    return Window(*times, request.query_params.get("first"), request.query_params.get("last"))
+
+
+def _header_kind(one: Job | Stage) -> str:
+    return one.status if cancellation(one.error if isinstance(one, Job) else one.failure) is None else "CANCELLED"
 
 
 def _kind(task: Task) -> str:

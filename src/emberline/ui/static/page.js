@@ -1,124 +1,10 @@
-// Every page works without this file. It adds live updates, the "why" drawer, tooltips, zooming and local times.
+// Every page works without scripts. They add live updates, the "why" drawer, tooltips, dragging to zoom and local times.
 
-const POLL_MS = 1000;
-const WORK_SHARE = 0.2; // of the time, at most, goes on refreshing: the server shares a process with the driver
-const drawer = document.getElementById("drawer");
+import { on } from "./dom.js";
+import { go, withQuery } from "./navigation.js";
+
 const tip = document.getElementById("tip");
-const served = new WeakMap(); // each part's HTML as the server sent it
-let latestRequest = 0;
-let isPressed = false;
 let drag = null;
-
-function on(type, selector, handle) {
-  document.addEventListener(type, (event) => {
-    const target = event.target.closest?.(selector);
-    if (target) handle(target, event);
-  });
-}
-
-async function fetchPage(url, headers = {}) {
-  const response = await fetch(url, { headers });
-  return response.status === 204 ? null : new DOMParser().parseFromString(await response.text(), "text/html");
-}
-
-function adopt(part) {
-  served.set(part, part.outerHTML);
-  for (const time of part.querySelectorAll("time")) {
-    const moment = new Date(time.dateTime);
-    const date = "withDate" in time.dataset ? { dateStyle: "medium" } : {};
-    time.textContent = moment.toLocaleString([], { ...date, timeStyle: "medium", hourCycle: "h23" });
-    time.title = moment.toString();
-  }
-  return part;
-}
-
-// Live updates: only the parts that changed are replaced, and never one that is being typed in or selected.
-
-function isInUse(part) {
-  const selection = getSelection();
-  const isTyping = document.activeElement.matches("input") && part.contains(document.activeElement);
-  return isTyping || (!selection.isCollapsed && selection.containsNode(part, true));
-}
-
-function replacePart(old, fresh) {
-  if (served.get(old) === fresh.outerHTML || isInUse(old)) return old;
-  const stateful = (part) => [...part.querySelectorAll("details, .scroll")];
-  const states = stateful(old).map(({ open, scrollLeft, scrollTop }) => ({ open, scrollLeft, scrollTop }));
-  old.replaceWith(adopt(fresh));
-  stateful(fresh).forEach((element, index) => Object.assign(element, states[index]));
-  return fresh;
-}
-
-function show(page) {
-  const main = document.querySelector("main");
-  const parts = [...page.querySelector("main").children];
-  const old = new Map([...main.children].map((part) => [part.id, part]));
-  for (const [id, part] of old) if (!parts.some((fresh) => fresh.id === id)) part.remove();
-  parts.forEach((fresh, index) => {
-    if (old.has(fresh.id)) replacePart(old.get(fresh.id), fresh);
-    else main.insertBefore(adopt(fresh), main.children[index] ?? null);
-  });
-  replacePart(document.getElementById("top"), page.getElementById("top"));
-  document.body.dataset.version = page.body.dataset.version ?? "";
-}
-
-async function refresh({ isPoll }) {
-  const request = ++latestRequest;
-  try {
-    const page = await fetchPage(location.href, isPoll ? { "Emberline-Version": document.body.dataset.version } : {});
-    if (page && request === latestRequest && !(isPoll && isPressed)) show(page);
-    document.body.classList.remove("offline");
-  } catch {
-    document.body.classList.add("offline");
-  }
-}
-
-let navigation = Promise.resolve();
-
-async function poll() {
-  const began = performance.now();
-  await navigation;
-  if (document.body.dataset.version && !document.hidden) await refresh({ isPoll: true });
-  setTimeout(poll, Math.max(POLL_MS, (performance.now() - began) / WORK_SHARE));
-}
-
-// Sorting, paging, filtering and zooming change only the query, so the page stays where it is.
-
-async function go(url, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", url);
-  getSelection().isCollapsed || getSelection().removeAllRanges();
-  await (navigation = refresh({ isPoll: false }));
-  if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
-}
-
-function withQuery(changes) {
-  const query = new URLSearchParams(location.search);
-  for (const [name, value] of Object.entries(changes)) query.set(name, value);
-  return `?${query}`;
-}
-
-const wantsNewTab = (event) => event.ctrlKey || event.metaKey || event.shiftKey;
-
-on("click", 'a[href^="?"]', (link, event) => {
-  if (wantsNewTab(event)) return;
-  event.preventDefault();
-  go(link.getAttribute("href"));
-});
-on("input", "input[data-instant]", (input) => go(withQuery({ [input.name]: input.value }), { replace: true }));
-on("submit", "form[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
-addEventListener("popstate", () => refresh({ isPoll: false }));
-
-on("click", "a[data-why]", async (link, event) => {
-  if (wantsNewTab(event)) return;
-  event.preventDefault();
-  const url = link.getAttribute("href");
-  const answer = (await fetchPage(url).catch(() => null))?.getElementById("why");
-  if (!answer) return location.assign(url);
-  drawer.lastElementChild.replaceChildren(adopt(answer));
-  tip.hidden = true;
-  if (!drawer.open) drawer.showModal();
-});
-drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
 
 on("click", "#theme", () => {
   const root = document.documentElement;
@@ -137,8 +23,7 @@ function dragged(event) {
 }
 
 document.addEventListener("pointerdown", (event) => {
-  isPressed = event.button === 0;
-  const timeline = isPressed && event.target.closest(".lane")?.closest(".timeline");
+  const timeline = event.button === 0 && event.target.closest(".lane")?.closest(".timeline");
   drag = timeline ? { grid: timeline.querySelector(".grid"), x: event.clientX } : null;
 });
 on("dragstart", ".timeline", (_, event) => event.preventDefault());
@@ -167,9 +52,6 @@ document.addEventListener("pointerup", (event) => {
     setTimeout(() => removeEventListener("click", swallow, true));
     go(withQuery({ from: from.toFixed(6), to: to.toFixed(6) }));
   }
-  [isPressed, drag] = [false, null];
+  drag = null;
 });
-document.addEventListener("pointercancel", () => ([isPressed, drag] = [false, null]));
-
-document.querySelectorAll("#top, main > *").forEach(adopt);
-setTimeout(poll, POLL_MS);
+document.addEventListener("pointercancel", () => (drag = null));
