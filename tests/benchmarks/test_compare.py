@@ -84,10 +84,10 @@ def test_update_replaces_only_the_marked_tables_that_have_sound_results(tmp_path
 
 @pytest.mark.parametrize(("script", "count"), [("file_workloads.py", 10), ("course_workloads.py", 13)])
 def test_every_job_on_files_answers_as_with_plain_calls(script, count):
-    default = answers(*SUBMIT, FOLDER / script, "spark")
-    assert len(default) == count
-    assert all(default.values())
-    assert default == answers(*SUBMIT, "--conf", "spark.emberline.inline=false", FOLDER / script, "spark")
+    compiled = answers(*SUBMIT, "--conf", "spark.emberline.compile=always", FOLDER / script, "spark")
+    assert len(compiled) == count
+    assert all(compiled.values())
+    assert compiled == answers(*SUBMIT, "--conf", "spark.emberline.inline=false", FOLDER / script, "spark")
 
 
 @pytest.mark.slow

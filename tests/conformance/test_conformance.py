@@ -19,10 +19,15 @@ GAPS = {
 }
 
 
+def compiling(mode):
+    return "--conf", f"spark.emberline.compile={mode}"
+
+
 @pytest.mark.slow
-def test_the_cases_print_what_they_should():
+@pytest.mark.parametrize("mode", ["auto", "always"])
+def test_the_cases_print_what_they_should(mode):
     count = len(list(HERE.glob("cases/*.py")))
-    assert f"{count} of {count} cases pass" in on_emberline(HERE / "run_cases.py")
+    assert f"{count} of {count} cases pass" in on_emberline(*compiling(mode), HERE / "run_cases.py")
 
 
 @pytest.mark.spark
@@ -46,8 +51,9 @@ def test_public_names_and_signatures_are_pysparks(spark_env, pytestconfig):
 def test_random_pipelines_agree_with_pyspark(spark_env, program, seeds):
     """EMBERLINE_TEST_SEEDS=0:600 runs more of them. `stateful.py` needs a seed for each of its consumers."""
     first, end = os.environ.get("EMBERLINE_TEST_SEEDS", seeds).split(":")
-    ours = on_emberline(HERE / program, first, end).splitlines()
     theirs = on_spark(spark_env, HERE / program, first, end).splitlines()
     assert len(theirs) == int(end) - int(first)
-    for our_line, their_line in zip(ours, theirs, strict=True):
-        assert json.loads(our_line) == json.loads(their_line)
+    for mode in ("auto", "always"):
+        ours = on_emberline(*compiling(mode), HERE / program, first, end).splitlines()
+        for our_line, their_line in zip(ours, theirs, strict=True):
+            assert json.loads(our_line) == json.loads(their_line), mode
