@@ -64,10 +64,11 @@ def test_a_jupyter_kernel_has_sc_and_spark(linked):
 
 
 def test_the_pyspark_program_hands_over_to_ipython(linked):
-    show = "-c 'print(sc.master, sc.appName, greeting)'"
+    options, typed = "--simple-prompt --no-confirm-exit", "print(sc.master, sc.appName, greeting, get_ipython())\n"
     own = write(linked.work / "startup.py", "greeting = sc.range(4).sum()")
-    variables = {"PYSPARK_DRIVER_PYTHON": "ipython", "PYSPARK_DRIVER_PYTHON_OPTS": show, "PYTHONSTARTUP": str(own)}
-    assert linked.run("pyspark", "--master", "local[1]", "--name", "a b", **variables).endswith("local[1] a b 6\n")
+    variables = {"PYSPARK_DRIVER_PYTHON": "ipython", "PYSPARK_DRIVER_PYTHON_OPTS": options, "PYTHONSTARTUP": str(own)}
+    printed = linked.run("pyspark", "--master", "local[1]", "--name", "a b", input=typed, **variables)
+    assert "local[1] a b 6 <IPython" in printed
 
 
 def test_the_fixtures_of_pytest_spark(linked):

@@ -48,6 +48,13 @@ def test_what_cannot_be_used_is_left_out_with_a_warning(home, caplog, text, subm
     assert warning in caplog.text
 
 
+def test_a_stores_security_is_never_dropped_to_get_going():
+    given = {"spark.hadoop.fs.s3a.encryption.algorithm": "CSE-KMS", "spark.checkpoint.dir": "s3a://bucket/points"}
+    error = OSError("s3a://bucket/points refuses spark.hadoop.fs.s3a.encryption.algorithm")
+    in_effect = {key: inherited.Inherited(value, "a file") for key, value in given.items()}
+    assert inherited.blamed(error, in_effect) == ["spark.checkpoint.dir"]
+
+
 def test_a_plain_python_program_runs_on_a_clusters_defaults_in_sparks_order(home):
     defaults = f"""
         spark.master yarn

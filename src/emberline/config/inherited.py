@@ -15,6 +15,7 @@ from typing import NamedTuple
 from emberline.config import event_log
 from emberline.config.catalog import check_values
 from emberline.config.cluster import MASTER
+from emberline.config.files import HADOOP
 from emberline.config.parsers import comma_list
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
@@ -48,7 +49,11 @@ def read(submit_args: str, spark_defaults: bool) -> dict[str, Inherited]:
 
 
 def blamed(error: Exception, in_effect: Mapping[str, Inherited]) -> list[str]:
-    """The keys that an error names, or whose paths and addresses it does. Each is announced as left out."""
+    """The keys that an error names, or whose paths and addresses it does. Each is announced as left out.
+
+    A store's own settings always stay: without them, later saves might go unencrypted or to another place.
+    """
+    in_effect = {key: setting for key, setting in in_effect.items() if not key.startswith(HADOOP)}
     text = str(error)
     keys = [key for key in in_effect if re.search(rf"{re.escape(key)}(?!\.?\w)", text)]
     keys = keys or [key for key, setting in in_effect.items() if key == MASTER.key and repr(setting.value) in text]

@@ -24,7 +24,13 @@ def memory_status(executors: Sequence[SparkExecutorInfo], master: str, driver_ho
 
 class Tuple2(Partial):
     def __init__(self, first: Any, second: Any) -> None:
-        self._1, self._2 = lambda: first, lambda: second
+        self._pair = first, second
+
+    def _1(self) -> Any:
+        return self._pair[0]
+
+    def _2(self) -> Any:
+        return self._pair[1]
 
     def __repr__(self) -> str:
         return f"({self._1()},{self._2()})"
