@@ -13,7 +13,8 @@ _INTRODUCTION = """\
 # Settings
 
 Give a setting with `SparkConf().set(KEY, VALUE)`, `SparkSession.builder.config(KEY, VALUE)` or
-`emberline submit --conf KEY=VALUE`. A value in the program wins over one on the command line.
+`emberline submit --conf KEY=VALUE`. A value in the program wins over
+[flags and `spark-defaults.conf`](running.md#where-settings-come-from).
 
 - A value that cannot be used is refused by name when the context starts.
 - A key within two typing slips of one below gives a warning, as does any unknown `spark.emberline.*` key.
