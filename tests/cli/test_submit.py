@@ -95,7 +95,7 @@ def test_tracebacks_have_only_the_users_frames(tmp_path):
 
 def test_an_error_that_emberline_did_not_mean_keeps_its_frames(tmp_path):
     program = write(tmp_path / "app.py", "from pyspark.statcounter import StatCounter; StatCounter(['a'])")
-    assert "in _add_all" in emberline("submit", program).stderr
+    assert "in add_all" in emberline("submit", program).stderr
 
 
 def test_help_lists_every_command_and_flag():

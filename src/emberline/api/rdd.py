@@ -24,7 +24,7 @@ from emberline.api.values import histogram, samplers
 from emberline.api.values.approximate import BoundedFloat, estimate_mean, estimate_sum
 from emberline.api.values.partitioner import Partitioner, partition_count
 from emberline.api.values.samplers import RDDRangeSampler, RDDSampler, RDDStratifiedSampler
-from emberline.api.values.stat_counter import StatCounter, counter_of
+from emberline.api.values.stat_counter import StatCounter
 from emberline.api.values.storage_level import StorageLevel
 from emberline.errors import IllegalArgumentException, JobFailedError, Py4JJavaError, PySparkRuntimeError
 from emberline.errors.scope import UnsupportedAttributeError, outside_core
@@ -541,7 +541,7 @@ class RDD(Generic[T_co]):
 
     def stats(self) -> StatCounter:
         """Count, mean, variance, minimum and maximum, in one pass."""
-        counters = self.mapPartitions(counter_of).collect()
+        counters: list[StatCounter] = self._lazy.summarize(summaries.Stats(StatCounter))
         return functools.reduce(StatCounter.mergeStats, counters or [StatCounter()])
 
     def mean(self) -> float:
@@ -594,7 +594,7 @@ class RDD(Generic[T_co]):
 
     def meanApprox(self, timeout: int, confidence: float = 0.95) -> BoundedFloat:
         """The mean and its bounds, estimated from the partitions that finish within `timeout` milliseconds."""
-        counters = _in_time(self._then(Map(float)).mapPartitions(counter_of)._lazy, timeout, confidence)
+        counters = _in_time(self._lazy.then(Map(float)).then(summaries.Stats(StatCounter)), timeout, confidence)
         return estimate_mean(counters, self.getNumPartitions(), confidence)
 
     def countApproxDistinct(self, relativeSD: float = 0.05) -> int:

@@ -64,6 +64,16 @@ def link(function: ir.Function, routines: dict[str, Signature]) -> Entry:
     return _ENTRY(_linked(str(function), lambda: lower(function, ENTRY, _common_callees(function, routines))))
 
 
+def link_own(name: str, write: Callable[[Translator], None]) -> Entry:
+    """For a kernel that depends on nothing outside this package. If it is in the cache, it is not even translated."""
+
+    def text() -> str:
+        tx = translate(ENTRY, lambda: Unit((), lambda _: None), write)
+        return lower(tx.function, ENTRY, _common_callees(tx.function, tx.unit.routines))
+
+    return _ENTRY(_linked(name, text))
+
+
 def link_rare(wanted: int, function: ir.Function, routines: dict[str, Signature]) -> None:
     """Supplies the routine that this kernel has asked for in `Context.WANTED`."""
     place = (ctypes.c_int64 * 2).from_address(wanted)

@@ -43,11 +43,11 @@ def read_whole_raw_text(file: InputFile) -> Iterator[list[tuple[str, bytes]]]:
     yield [(uri(file.split.path), b"".join(_content(file)))]
 
 
-def encode_lines(batches: Iterable[Batch], join: Callable[[Strings], bytes] | None = None) -> Iterator[bytes]:
-    """A line for each record: a string in UTF-8, or bytes as they are. `join` does that for a typed column."""
+def encode_lines(batches: Iterable[Batch], join: Callable[[Strings], bytes | None] | None = None) -> Iterator[bytes]:
+    """A line for each record: a string in UTF-8, or bytes as they are. `join` may do that for a typed column."""
     for batch in filter(None, batches):
-        if join is not None and isinstance(batch, Strings):
-            yield join(batch)
+        if join is not None and isinstance(batch, Strings) and (joined := join(batch)):
+            yield joined
             continue
         lines = items_of(batch)
         try:

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import cache, partial
-from importlib.util import find_spec
+from functools import partial
 from typing import NamedTuple
 
 from emberline.config.execution import COMPILE
 from emberline.config.setting import Settings
 from emberline.events.values import Execution
-from emberline.fusion.engines import Columns, Reduce, Transform
+from emberline.fusion.engines import KernelsPay, Reduce, Transform
 from emberline.fusion.plan import Source, StagePlan
 
 _SMALL_RECORDS = 1024
 _SMALL_BYTES = 8 << 10
 _KERNEL_S = 0.1  # about what it takes to compile one
 _LOADING_S = 0.2  # and to import the compiler
-_WORTH_NUMPY_RECORDS = 1 << 19  # about as long in the loop as the import takes
-_WORTH_NUMPY_BYTES = 2 << 20
 
 
 class Options(NamedTuple):
@@ -42,7 +39,7 @@ class Choice(NamedTuple):
     transform: Transform | None = None
     reduce: Reduce | None = None
     """Only with a `transform`, or with no ops."""
-    columns: Columns | None = None
+    columns: KernelsPay | None = None
 
     @property
     def is_small(self) -> bool:
@@ -58,11 +55,10 @@ def choose(plan: StagePlan, options: Options) -> Choice:
     mode = options.settings[COMPILE] if options.settings else "never"
     if _is_small(source) and mode != "always":
         return _SMALL
-    columns = None
-    if _numpy_pays(source):
-        from emberline.fusion.vector.keys import NumpyColumns
+    from emberline.fusion.columns import PICKS, kernels_pay, pick
 
-        columns = NumpyColumns()
+    is_worth = (lambda _: True) if mode == "always" else _is_worth_compiling
+    columns = None if mode == "never" else partial(kernels_pay, plan, is_worth)
     if not options.inline:
         return Choice("calls", "spark.emberline.inline is false", columns=columns)
     if _is_traced():
@@ -75,8 +71,10 @@ def choose(plan: StagePlan, options: Options) -> Choice:
     from emberline.fusion.native.reduce import reduce
     from emberline.fusion.native.transform import transform
 
-    arguments = plan, options.source_text, (lambda _: True) if mode == "always" else _is_worth_compiling
-    ops = partial(transform, *arguments) if plan.ops else None
+    arguments = plan, options.source_text, is_worth
+    ops: Transform | None = partial(transform, *arguments) if plan.ops else None
+    if ops and all(isinstance(op, PICKS) for op in plan.ops):
+        ops = partial(pick, plan.steps, ops)
     folds = plan.sink.reduction in ("fold", "combine") and is_harmless(plan.sink)
     if not ops and not folds:
         return Choice("inlined", "there is no function to compile", columns=columns)
@@ -99,15 +97,3 @@ def _is_traced() -> bool:
     if sys.version_info >= (3, 12) and any(map(sys.monitoring.get_tool, range(6))):
         return True
     return sys.gettrace() is not None or sys.getprofile() is not None
-
-
-def _numpy_pays(source: Source) -> bool:
-    if "numpy" in sys.modules:
-        return hasattr(sys.modules["numpy"], "ndarray")
-    large = (source.stage_records or 0) > _WORTH_NUMPY_RECORDS or (source.stage_bytes or 0) > _WORTH_NUMPY_BYTES
-    return large and _is_installed("numpy")
-
-
-@cache
-def _is_installed(library: str) -> bool:
-    return find_spec(library) is not None

@@ -62,6 +62,14 @@ class Run:
             else:
                 yield from loop.batches(records)
 
+    def pieces(self) -> Iterator[Iterable[Any]]:
+        """The records as batches where those are at hand, and otherwise as `stream` gives them."""
+        for loop, records in self._parts():
+            if not loop and isinstance(records, Batches):
+                yield from filter(None, records.batches)
+            else:
+                yield loop.stream(records) if loop else iter(records)
+
     def drain(self, state: State, pause: Callable[[], None] | None = None) -> None:
         """Folds every record into `state`. `pause` is called now and then between records, and may empty the state."""
         source, reduce, execution = self._records, self.choice.reduce, self._execution

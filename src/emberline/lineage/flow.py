@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from emberline.config.execution import INLINE
 from emberline.fusion.choose import Choice, Options
-from emberline.fusion.engines import Columns
 from emberline.fusion.plan import ITERATE, Batches, Sink, Source
 from emberline.fusion.run import Into, Run, last_run
 from emberline.fusion.sinks import State
@@ -33,7 +32,7 @@ AnyStep = Step | Operator
 
 
 class Flow:
-    """It can be run once: by iterating, by `batches` or by `drain`."""
+    """It can be run once: by iterating, by `batches`, by `pieces` or by `drain`."""
 
     __slots__ = ("_run", "partition", "records", "sink", "steps", "task")
 
@@ -98,15 +97,21 @@ class Flow:
     def drain(self, state: State, pause: Callable[[], None] | None = None) -> None:
         (self.into(Into(state)) if self.sink is ITERATE else self).run.drain(state, pause)
 
-    @property
-    def columns(self) -> Columns | None:
-        """The operations on typed columns that were chosen for the sink. Without them, it uses Python's tables."""
-        return self.run.choice.columns
+    def pieces(self) -> Iterator[Iterable[Any]]:
+        return self.run.pieces()
 
-    def report_columns(self) -> None:
+    @property
+    def may_use_kernels(self) -> bool:
+        return self.run.choice.columns is not None
+
+    def kernels_pay(self, records: int, seconds_each: float) -> bool:
+        """Whether the sink should give these records to the kernels for columns, which would save it so much time."""
+        pays = self.run.choice.columns
+        return pays is not None and pays(records, seconds_each)
+
+    def report_kernels(self) -> None:
         """Tells the task's metrics that the sink has used them."""
-        assert self.columns is not None
-        self.run.report(Choice(self.columns.name, "the keys are in typed columns"), sink_only=True)
+        self.run.report(Choice("columns", "the records are in typed columns"), sink_only=True)
 
     def output(self, batches: Iterable[Batch]) -> Batches:
         """What an operator makes of this flow, which is taken to be about as much."""

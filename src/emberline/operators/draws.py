@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from itertools import compress
 from random import Random
 
 _WARM_UP_DRAWS = 10  # PySpark discards these, because neighbouring partitions have nearly the same seed
@@ -25,7 +24,8 @@ def draws_below(fraction: float, generator: Random, count: int) -> Iterator[tupl
     """
     words = generator.randbytes(8 * count)
     limit = int(fraction * 256) + 1
-    for index in compress(range(count), words[3::8].translate((b"\1" * limit + bytes(256))[:256])):
+    flags, index = words[3::8].translate((b"\1" * limit + bytes(256))[:256]), -1
+    while (index := flags.find(1, index + 1)) >= 0:
         high, low = struct.unpack_from("<II", words, 8 * index)
         if (draw := (high >> 5 << 26 | low >> 6) / 2**53) < fraction:
             yield index, draw

@@ -10,21 +10,22 @@ handed out as a `SpilledGroup`. Either way, a key's values keep their order.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import repeat
 from typing import Any
 
 from emberline.fusion.pacing import MOST_RECORDS
 from emberline.fusion.plan import Batches, Source
 from emberline.lineage.flow import Flow
-from emberline.operators.buckets import Buckets
+from emberline.operators.buckets import Buckets, spill_parts
 from emberline.operators.pairs import part_of
 from emberline.operators.tables import GroupTable, Table
+from emberline.records.tuples import is_typed
 from emberline.shuffle.spill import Extent, SizeTracker
 from emberline.shuffle.spilled_groups import SpilledGroup
 
 _PARTS = 32
 _MOST_LEVELS = 4  # by then a part is a millionth of the whole, unless its keys all have one hash
 _HEAVY_SHARE = 8
+_SAVED_S = 1e-6  # by kernels, for each entry that spills
 
 _Overflow = dict[Any, SpilledGroup]
 
@@ -37,7 +38,7 @@ def gather(flows: Sequence[Flow], tables: Sequence[Table]) -> Iterator[tuple[Seq
 class _Level:
     def __init__(self, tables: Sequence[Table], like: Flow, overflows: list[_Overflow], depth: int) -> None:
         self._tables = tables
-        self._partition, self._task = like.partition, like.task
+        self._like, self._partition, self._task = like, like.partition, like.task
         self._spills = like.task.spills
         self._tracker: SizeTracker = self._spills.tracker()
         self._overflows = overflows
@@ -91,9 +92,8 @@ class _Level:
     def _partition_to_disk(self, table: Table, parts: list[list[Extent]]) -> None:
         buckets = Buckets(_PARTS, lambda part, batch: parts[part].extend(self._spills.write(batch)))
         for batch in table.batches(self._tracker.batch_share(), _PARTS * MOST_RECORDS):
-            # Salted, because these keys already agree in the hash that brought them here.
-            salted = zip(repeat(self._depth), table.keys_of(batch))
-            buckets.add([(hash(key) >> 8) % _PARTS for key in salted], batch)
+            native = is_typed(batch) and self._like.kernels_pay(len(batch), _SAVED_S)
+            buckets.add(spill_parts(table.keys_of(batch), self._depth, _PARTS, native=native), batch, native=native)
             buckets.flush()
 
     def _move_heavy_groups(self, side: int, groups: dict[Any, list[Any]]) -> None:

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from emberline.fusion.engines import Columns
 from emberline.fusion.plan import Batches, Reduction, describe
 from emberline.fusion.steps import Function, KeyBy
 from emberline.lineage.flow import Flow, Operator, just
 from emberline.operators.buckets import Buckets
-from emberline.operators.pairs import explain_unhashable, keys_and_values
+from emberline.operators.pairs import explain_unhashable, keys_and_values, ungrouped
 from emberline.operators.sorting import RangePartition
 from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
 from emberline.records import codec
-from emberline.records.batch import Batch, Structs, items_of
+from emberline.records.batch import Batch, Objects, Structs, items_of
+from emberline.records.conform import in_layout
+from emberline.records.convert import sampled_type
+from emberline.records.lines import TextLines
 from emberline.records.shapes import in_columns
 from emberline.records.sizes import cut_by_bytes
-from emberline.records.tuples import columns_of, is_grouped, is_typed, tuples
+from emberline.records.tuples import columns_of, fields_of, is_grouped, is_typed
+from emberline.records.types import is_mutable
 from emberline.shuffle.hashing import portable_hash
 from emberline.shuffle.placement import reducer_of, reducers_of
 from emberline.shuffle.spill import SizeTracker
@@ -34,6 +38,10 @@ _GROUPING_BYTES = 64 << 20
 _LONG_GROUP = 512
 _FIRST_TRIAL = 1 << 14
 _TRIAL_GROWTH = 8
+_SAVED_S = 3e-7  # by kernels, for each typed record
+_SAVED_FOR_OBJECTS_S = 5e-8
+_SAVED_BY_SORTING_S = 6e-7
+_MOST_DISTINCT_SHARE = 0.8
 
 
 class Destination(Struct, frozen=True):
@@ -60,7 +68,7 @@ class WritePairs(ShuffleWrite, frozen=True):
             for batch in flow.batches():
                 if in_step:
                     reducers, pairs = keys_and_values(batch, exact=True)
-                    output.add(items_of(reducers), pairs)
+                    output.add(items_of(reducers), pairs, native=False)
                 else:
                     output.add_pairs(batch, exact=True)
             return output.commit()
@@ -88,7 +96,7 @@ class WriteEvenly(ShuffleWrite, frozen=True):
         turn = flow.partition * count // self.num_maps
         with _Output(self.destination, flow) as output:
             for batch in flow.batches():
-                output.add([number % count for number in range(turn, turn + len(batch))], batch)
+                output.add_in_turn(turn % count, batch)
                 turn += len(batch)
             return output.commit()
 
@@ -125,30 +133,41 @@ class WriteGroups(ShuffleWrite, frozen=True):
     def apply(self, flow: Flow) -> Batches:
         flow = flow.pairs(exact=self.exact)
         with _Output(self.destination, flow) as output:
-            _gather_where_it_pays(
-                flow, output, GroupTable(self.exact), 0.25, partial(output.add_pairs, exact=self.exact)
-            )
+            pass_on = partial(output.add_pairs, exact=self.exact)
+            _gather_where_it_pays(flow, output, GroupTable(self.exact), 0.25, pass_on, pass_on)
             return output.commit()
 
 
 class WriteDistinct(ShuffleWrite, frozen=True):
     def apply(self, flow: Flow) -> Batches:
         with _Output(self.destination, flow) as output:
-            _gather_where_it_pays(flow, output, UniqueTable(), 0.8, output.add_keys)
+            _gather_where_it_pays(flow, output, UniqueTable(), _MOST_DISTINCT_SHARE, output.add_keys, output.add_unique)
             return output.commit()
 
 
 def _gather_where_it_pays(
-    flow: Flow, output: _Output, table: Table, most_keys_per_record: float, pass_on: Callable[[Batch], None]
+    flow: Flow,
+    output: _Output,
+    table: Table,
+    most_keys_per_record: float,
+    pass_on: Callable[[Batch], None],
+    pass_on_typed: Callable[[Batch], None],
 ) -> None:
     """Grouping before a shuffle changes no result, and only pays if keys repeat.
 
     So it is tried, and dropped for a while if they do not. Each trial is longer, to catch keys that repeat slowly.
+    Typed records cost less to send as they are than to turn into objects for a table.
     """
     tracker = flow.task.spills.tracker(_GROUPING_BYTES)
     trial, seen, bypass = _FIRST_TRIAL, 0, 0
     for batch in flow.batches():
-        if bypass > 0 or (not table and _is_quicker_ungrouped(table, batch, flow.columns)):
+        if is_typed(batch) and output.is_native(batch):
+            if table:
+                output.add_table(table, tracker, ungroup=seen < _FIRST_TRIAL)
+            pass_on_typed(batch)
+            seen = 0
+            continue
+        if bypass > 0:
             pass_on(batch)
             bypass -= len(batch)
             continue
@@ -165,22 +184,16 @@ def _gather_where_it_pays(
     output.add_table(table, tracker, ungroup=len(table) > most_keys_per_record * seen)
 
 
-def _is_quicker_ungrouped(table: Table, batch: Batch, columns: Columns | None) -> bool:
-    """Whether these are typed pairs, which cost less to send as they are than to turn into objects for groups."""
-    return isinstance(table, GroupTable) and columns is not None and is_typed(batch) and columns.moves(batch)
-
-
 class _Output:
     """A map output being written. Every reducer gets its records in the order in which they were added."""
 
     def __init__(self, destination: Destination, flow: Flow) -> None:
         self._destination = destination
         self._writer = writer = flow.task.shuffles.writer(destination.shuffle_id, destination.num_reducers)
-        self._flow, self._columns, self._used_columns = flow, flow.columns, False
+        self._flow, self._native, self._unique_rest = flow, False, 0
         self._buckets = Buckets(
             destination.num_reducers,
             lambda reducer, batch: writer.write(reducer, codec.dumps(batch), len(batch)),
-            self._columns,
         )
         self._tracker = flow.task.spills.tracker(_BUFFER_BYTES)
         self._most_records = max(_BUFFER_RECORDS, _LEAST_RECORDS_PER_FRAME * destination.num_reducers)
@@ -192,25 +205,52 @@ class _Output:
         if kind is not None:
             self._writer.abort()
 
-    def add(self, reducers: Sequence[int], batch: Batch) -> None:
-        self._buckets.add(reducers, batch)
+    def is_native(self, batch: Batch, saved_s: float = 0) -> bool:
+        """Whether kernels are to place and move it. Once they have done so for one batch, they do for all."""
+        if not self._native:
+            has_columns = not all(isinstance(field, Objects) for field in fields_of(batch))
+            saved_s = saved_s or (_SAVED_S if has_columns else _SAVED_FOR_OBJECTS_S)
+            self._native = self._flow.kernels_pay(len(batch), saved_s)
+        return self._native
+
+    def add(self, reducers: Sequence[int], batch: Batch, *, native: bool) -> None:
+        self._buckets.add(reducers, batch, native=native)
         self._flush_if_full()
 
+    def add_in_turn(self, first: int, batch: Batch) -> None:
+        count = self._destination.num_reducers
+        turns = array("q", [(first + step) % count for step in range(min(count, len(batch)))])
+        self.add((turns * -(-len(batch) // count))[: len(batch)], batch, native=self.is_native(batch))
+
     def add_keys(self, batch: Batch) -> None:
-        keys, reducers = self._placed(batch, batch)
-        self.add(reducers, keys)
+        native = self.is_native(batch)
+        keys, reducers = self._placed(batch, batch, native)
+        self.add(reducers, keys, native=native)
+
+    def add_unique(self, batch: Batch) -> None:
+        """Drops the batch's own repeats, and rests from that for a while if there are few."""
+        from emberline.operators.columnar import without_repeats
+
+        self._unique_rest -= 1
+        if self._unique_rest < 0 and (unique := without_repeats(batch)):
+            self._unique_rest = 4 * _TRIAL_GROWTH * (len(unique) > _MOST_DISTINCT_SHARE * len(batch))
+            batch = unique
+        self.add_keys(batch)
 
     def add_pairs(self, batch: Batch, *, exact: bool) -> None:
         keys, values = keys_and_values(batch, exact=exact)
-        keys, reducers = self._placed(keys, batch)
-        self.add(reducers, Structs([keys, values]))
+        native = not is_grouped(batch) and self.is_native(batch)
+        keys, reducers = self._placed(keys, batch, native)
+        self.add(reducers, Structs([keys, _typed_if_plain(values) if native else values]), native=native)
 
     def add_ranges(self, ranges: RangePartition, keys: Batch, values: Batch) -> None:
-        if self._columns and (placed := ranges.place(keys, self._columns)):
-            self._used_columns = True
-            self.add(placed[1], Structs([placed[0], values]))
+        if native := self.is_native(keys, _SAVED_BY_SORTING_S):
+            keys = _typed_if_plain(keys)
+        sort_keys = ranges.sort_keys(keys)
+        if native and (reducers := ranges.place(sort_keys)):
+            self.add(reducers, Structs([keys, _typed_if_plain(values)]), native=True)
         else:
-            self._buckets.add_runs(*ranges.cut(keys), Structs([keys, values]))
+            self._buckets.add_runs(*ranges.cut(sort_keys), Structs([keys, values]))
             self._flush_if_full()
 
     def add_table(self, table: Table, tracker: SizeTracker, *, spilled: bool = False, ungroup: bool = False) -> None:
@@ -220,39 +260,44 @@ class _Output:
             if isinstance(table, UniqueTable):
                 self.add_keys(batch)
             else:
-                self.add_pairs(_ungrouped(batch) if ungroup and is_grouped(batch) else batch, exact=True)
+                self.add_pairs(ungrouped(batch) if ungroup and is_grouped(batch) else batch, exact=True)
             self._buckets.flush()
         table.clear()
         tracker.emptied(spilled=spilled)
 
     def commit(self) -> Batches:
         self._buckets.flush()
-        if self._used_columns:
-            self._flow.report_columns()
+        if self._native:
+            self._flow.report_kernels()
         return just(self._writer.commit())
 
-    def _placed(self, keys: Batch, records: Batch) -> tuple[Batch, Sequence[int]]:
+    def _placed(self, keys: Batch, records: Batch, native: bool) -> tuple[Batch, Sequence[int]]:
         """The keys in columns, which serves both the hash and the encoding; and their reducers."""
         _, count, function = astuple(self._destination)
-        keys = in_columns(keys)
-        admitted = self._columns.admit(keys) if self._columns else None
+        keys = _typed_if_plain(keys) if native else in_columns(keys)
         if function is not portable_hash:
-            return admitted or keys, [reducer_of(function, count, key) for key in keys]
-        if self._columns and admitted and (reducers := self._columns.place(admitted, count)):
-            self._used_columns = True
-            return admitted, reducers
+            return keys, [reducer_of(function, count, key) for key in keys]
+        if native:
+            from emberline.compiler.kernels.placing import hashes, remainders
+
+            if (found := hashes(keys, portable=True)) is not None:
+                return keys, remainders(found, count)
         try:
-            return admitted or keys, reducers_of(keys, count)
+            return keys, reducers_of(keys, count)
         except TypeError:
             explain_unhashable(keys, records)
             raise
 
     def _flush_if_full(self) -> None:
-        if self._buckets.held >= self._most_records or self._tracker.is_full(self._buckets.held):
+        if self._buckets.held >= self._most_records or self._tracker.is_full(self._buckets.entries):
             self._buckets.flush()
             self._tracker.emptied(spilled=False)
 
 
-def _ungrouped(batch: Batch) -> Batch:
-    keys, groups = columns_of(batch)
-    return tuples(list(chain.from_iterable(map(repeat, keys, map(len, groups)))), list(chain.from_iterable(groups)))
+def _typed_if_plain(column: Batch) -> Batch:
+    """Mutable objects stay as they are, since several records may share one."""
+    column = in_columns(column)
+    if parts := columns_of(column):
+        return Structs(list(map(_typed_if_plain, parts)))
+    is_plain = isinstance(column, Objects | TextLines) and not is_mutable(sampled_type(column))
+    return (is_plain and in_layout(column)) or column

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -31,6 +31,11 @@ def keys_and_values(batch: Batch, *, exact: bool) -> tuple[Batch, Batch]:
         keys.append(key)
         values.append(value)
     return Objects(keys), Objects(values)
+
+
+def ungrouped(batch: Batch) -> Batch:
+    keys, groups = columns_of(batch)
+    return tuples(list(chain.from_iterable(map(repeat, keys, map(len, groups)))), list(chain.from_iterable(groups)))
 
 
 def explain_unhashable(keys: Batch, records: Batch) -> None:

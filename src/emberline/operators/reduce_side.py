@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from array import array
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, compress, filterfalse, repeat
 from typing import Any, Literal
 
 from emberline.events.values import CallSite
-from emberline.fusion.engines import Columns
 from emberline.fusion.plan import Batches, Reduction, Sink, Source
 from emberline.fusion.steps import CrossValues, Function
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.flow import Flow, Operator
 from emberline.lineage.task import Task
-from emberline.operators.buffer import Buffer
+from emberline.operators.buffer import ByKey
 from emberline.operators.gather import gather
 from emberline.operators.pairs import cut
 from emberline.operators.tables import CombineTable, GroupTable, JoinTable, Table, UniqueTable
-from emberline.records.batch import Batch, Lists, Structs, items_of
+from emberline.records.batch import Batch, Structs, items_of
 from emberline.records.result_iterable import ResultIterable
 from emberline.records.tuples import picker, tuples
 from emberline.scheduler.graph import Determinism
@@ -46,13 +44,13 @@ class CombineByKey(Operator, frozen=True):
 
 class Distinct(Operator, frozen=True):
     def apply(self, flow: Flow) -> Batches:
-        return flow.output(_distinct(flow))
+        return flow.output(ByKey(_distinct_in_columns, _distinct, distinct=True).run([flow]))
 
 
 class GroupByKey(Operator, frozen=True):
     def apply(self, flow: Flow) -> Batches:
         flow = flow.pairs(exact=False)
-        return flow.output(_group(flow))
+        return flow.output(ByKey(_group_in_columns, _group).run([flow]))
 
 
 class Join(Sink, frozen=True):
@@ -63,8 +61,10 @@ class Join(Sink, frozen=True):
     def apply(self, flows: list[Flow]) -> Batches:
         flows = [flow.into(self).pairs(exact=False) for flow in flows]
         source = Source.sum_of("Join", [flow.run.plan.source for flow in flows])
+        if self.kind == "cogroup":
+            return Batches(ByKey(_cogroup_in_columns, _cogroup).run(flows), source)
         return Batches(
-            _cogroup(flows) if self.kind == "cogroup" else _join(flows[0], flows[1], self.kind, source), source
+            ByKey(partial(_join_in_columns, self.kind), partial(_join, self.kind, source)).run(flows), source
         )
 
 
@@ -83,73 +83,53 @@ class CoGrouped(Dataset):
         return self.input_sink.apply([parent.flow(split, task) for parent in self.parents])
 
 
-def _distinct(flow: Flow) -> Iterator[Batch]:
-    buffer = Buffer(flow, keys_only=True)
-    if buffer.pairs and (found := buffer.columns.ids(buffer.pairs.columns[0])):
-        yield from buffer.take(buffer.pairs.columns[0], found[1])
-    else:
-        yield from _contents(buffer.flow(), UniqueTable())
+def _distinct_in_columns(sides: Sequence[Structs], length: int) -> Iterator[Batch] | None:
+    from emberline.operators.columnar import distinct
+
+    return distinct(sides, length)
 
 
-def _group(flow: Flow) -> Iterator[Batch]:
-    buffer = Buffer(flow)
-    if buffer.pairs and (found := buffer.columns.ids(buffer.pairs.columns[0])):
-        columns, (keys, values), (ids, firsts) = buffer.columns, buffer.pairs.columns, found
-        positions, offsets = columns.partition([ids], len(firsts))
-        start = 0
-        while start < len(firsts):  # a batch has about `length` values, or one group
-            stop = max(start + 1, bisect_right(offsets, offsets[start] + buffer.length) - 1)
-            items = columns.take(values, positions[offsets[start] : offsets[stop]])
-            groups = Lists(array("q", offsets[start : stop + 1]), items, ResultIterable)
-            yield Structs([columns.take(keys, firsts[start:stop]), groups])
-            start = stop
-        buffer.finish()
-    else:
-        for (table,), length in gather([buffer.flow()], [GroupTable()]):
-            yield from cut(length, table.entries, _as_groups(table.entries.values()))
+def _group_in_columns(sides: Sequence[Structs], length: int) -> Iterator[Batch] | None:
+    from emberline.operators.columnar import group
+
+    return group(sides, length)
 
 
-def _cogroup(flows: list[Flow]) -> Iterator[Batch]:
+def _cogroup_in_columns(sides: Sequence[Structs], length: int) -> Iterator[Batch] | None:
+    from emberline.operators.columnar import cogroup
+
+    return cogroup(sides, length)
+
+
+def _join_in_columns(kind: JoinKind, sides: Sequence[Structs], length: int) -> Iterator[Batch] | None:
+    from emberline.operators.columnar import join
+
+    return join(kind in ("left", "full"), kind in ("right", "full"), sides, length)
+
+
+def _distinct(flows: Sequence[Flow]) -> Iterator[Batch]:
+    return _contents(flows[0], UniqueTable())
+
+
+def _group(flows: Sequence[Flow]) -> Iterator[Batch]:
+    for (table,), length in gather(flows, [GroupTable()]):
+        yield from cut(length, table.entries, _as_groups(table.entries.values()))
+
+
+def _cogroup(flows: Sequence[Flow]) -> Iterator[Batch]:
     for tables, length in gather(flows, [GroupTable() for _ in flows]):
         keys = dict.fromkeys(chain(*[table.entries for table in tables]))
         for batch in cut(length, keys, *[_as_groups(map(table.entries.get, keys, repeat(()))) for table in tables]):
             yield tuples(batch.columns[0], Structs(batch.columns[1:]))
 
 
-def _join(left: Flow, right: Flow, kind: JoinKind, source: Source) -> Iterator[Batch]:
-    first = Buffer(left)
-    if first.pairs:
-        second = Buffer(right)
-        if second.pairs and (
-            rows := _join_columns(first.columns, first.pairs, second.pairs, kind, min(first.length, second.length))
-        ):
-            yield from rows
-            first.finish()
-            second.finish()
-            return
-        right = second.flow()
-    for (lefts, rights), length in gather([first.flow(), right], [JoinTable(), JoinTable()]):
+def _join(kind: JoinKind, source: Source, flows: Sequence[Flow]) -> Iterator[Batch]:
+    left = flows[0]
+    for (lefts, rights), length in gather(flows, [JoinTable(), JoinTable()]):
         assert isinstance(lefts, JoinTable)
         assert isinstance(rights, JoinTable)
         matches = Batches(_join_tables(lefts, rights, kind, length), source)
         yield from Flow(matches, left.partition, left.task, (CrossValues(),), left.sink).batches()
-
-
-def _join_columns(
-    columns: Columns, left: Structs, right: Structs, kind: JoinKind, length: int
-) -> Iterator[Batch] | None:
-    keys = columns.concatenate([left.columns[0], right.columns[0]])
-    if (found := columns.ids(keys)) is None:
-        return None
-    ids, firsts = found
-    rows = columns.match(ids, len(firsts), len(left), kind in ("left", "full"), kind in ("right", "full"), length)
-    if rows is None:
-        return None
-    keys, take = columns.take(keys, firsts), columns.take
-    return (
-        tuples(take(keys, row_ids), tuples(take(left.columns[1], lefts), take(right.columns[1], rights)))
-        for row_ids, lefts, rights in rows
-    )
 
 
 def _join_tables(left: JoinTable, right: JoinTable, kind: JoinKind, length: int) -> Iterator[Batch]:

@@ -13,7 +13,9 @@ from emberline.formats.text import encode_lines
 from emberline.fusion.plan import Batches
 from emberline.fusion.steps import AsText
 from emberline.lineage.flow import Flow, Operator, just
-from emberline.records.batch import Batch
+from emberline.records.batch import Batch, Strings
+
+_SAVED_S = 2e-7  # by a kernel, for each line
 
 
 class Save(Operator, frozen=True):
@@ -39,8 +41,15 @@ class SaveText(Save, frozen=True):
                 flow.task.metrics.output_records += len(batch)
                 yield batch
 
+        def join(strings: Strings) -> bytes | None:
+            if not lines.kernels_pay(len(strings), _SAVED_S):
+                return None
+            from emberline.compiler.kernels.moving import join_lines
+
+            return join_lines(strings)
+
         lines = flow.then([AsText()])  # as each record arrives, because a generator may go on to change it
-        return encode_lines(counted(lines.batches()), lines.columns.join_lines if lines.columns else None)
+        return encode_lines(counted(lines.batches()), join)
 
 
 class SaveRecords(Save, frozen=True):

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from emberline.config.setting import Settings
 from emberline.fusion import sinks
 from emberline.fusion.plan import Batches, Reduction
-from emberline.fusion.steps import Function
+from emberline.fusion.steps import Function, KeyBy
 from emberline.lineage.flow import Flow, Operator, just
+from emberline.operators.shortcuts import add_to_counter, add_up, contenders, count_values
 from emberline.records import codec
 
 
@@ -33,7 +36,16 @@ class Sum(Operator, frozen=True):
         return "sum"
 
     def apply(self, flow: Flow) -> Batches:
-        return just(sum(flow))
+        return just(add_up(flow) if flow.may_use_kernels else sum(flow))
+
+
+class Stats(Operator, frozen=True):
+    """Gives one `StatCounter`, which `new_counter` makes."""
+
+    new_counter: Callable[[], Any]
+
+    def apply(self, flow: Flow) -> Batches:
+        return just(add_to_counter(self.new_counter(), flow))
 
 
 class Reduce(Operator, frozen=True):
@@ -82,11 +94,11 @@ class Extreme(Operator, frozen=True):
         return partial(max if self.largest else min, key=self.key)
 
     def apply(self, flow: Flow) -> Batches:
-        records = iter(flow)
+        if self.key is not None:
+            return Reduce(self.better).apply(flow.into(Reduce(self.better)))
+        records = iter(contenders(flow, 1, self.largest, keyed=False))
         for first in records:
-            if self.key is None:
-                return just(self.better(chain([first], records)))
-            return just(reduce(self.better, records, first))
+            return just(self.better(chain([first], records)))
         return just()
 
 
@@ -110,7 +122,11 @@ class Top(Operator, frozen=True):
         return (heapq.nlargest if self.largest else heapq.nsmallest)(self.num, records, key=self.key)
 
     def apply(self, flow: Flow) -> Batches:
-        return just(self.best(iter(flow)))
+        if self.key is None:
+            return just(self.best(contenders(flow, self.num, self.largest, keyed=False)))
+        pairs = flow.into(replace(self, key=None)).then([KeyBy(self.key)])
+        best = replace(self, key=itemgetter(0)).best(contenders(pairs, self.num, self.largest, keyed=True))
+        return just([record for _, record in best])
 
 
 class CountByValue(Operator, frozen=True):
@@ -119,7 +135,7 @@ class CountByValue(Operator, frozen=True):
         return "count by value"
 
     def apply(self, flow: Flow) -> Batches:
-        return just(dict(Counter(flow)))
+        return just(count_values(flow))
 
 
 class ReduceByKeyLocally(Reduce, frozen=True):

@@ -17,7 +17,7 @@ from typing import Any
 
 from emberline.errors import TaskAbortError
 from emberline.records import arrays, pickling
-from emberline.records.batch import Batch, Groups, Lists, Numbers, Objects, Structs, batch_of, items_of
+from emberline.records.batch import Batch, Groups, Lists, Numbers, Objects, Strings, Structs, batch_of, items_of
 from emberline.records.chunks import Rows
 from emberline.records.shapes import ATOMS, is_library_value, only_type, transpose
 from emberline.records.tuples import columns_of
@@ -36,7 +36,7 @@ def dumps(records: Sequence[Any]) -> bytes:
     if len(records) < _WORTH_JOINING and (plain := _as_plain(records)) is not None:
         return pickle.dumps(plain, pickle.HIGHEST_PROTOCOL)
     with explaining_failure():
-        return pickling.dumps(_encode(records, 0))
+        return pickling.dumps(_encode(_sharing(records, []) if isinstance(records, Structs) else records, 0))
 
 
 @contextmanager
@@ -62,6 +62,18 @@ class _Call:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.call
+
+
+def _sharing(column: Batch, earlier: list[Numbers | Strings]) -> Batch:
+    """Columns with the same bytes become one object, and so go once. A sort's key is often a field of its record."""
+    if isinstance(column, Structs):
+        return Structs([_sharing(part, earlier) for part in column.columns], column.kind, column.names)
+    if isinstance(column, Strings) or (isinstance(column, Numbers) and column.type is int):
+        for other in earlier:
+            if column.__reduce__() == other.__reduce__():
+                return other
+        earlier.append(column)
+    return column
 
 
 def _as_plain(records: Sequence[Any]) -> Any:

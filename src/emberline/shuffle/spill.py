@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from emberline.records.batch import Batch
     from emberline.storage.memory import MemoryPool
 
-_LEAST_BYTES_PER_ENTRY = 64
+BYTES_PER_ENTRY = 64
+"""The least that an entry of a table or a sort is taken to need."""
 _WORTH_TRIMMING = 16 << 20
 _FRESH_S = 0.001  # too short to touch more than a few megabytes
 
@@ -121,7 +122,7 @@ class SizeTracker:
         # The baseline waits for the first record, by when whatever feeds this structure has built its own.
         if self._baseline is None:
             self._baseline = _settled_bytes(self._memory.capacity // 2)
-        self.used = max(_recent_bytes() - self._baseline, entries * _LEAST_BYTES_PER_ENTRY)
+        self.used = max(_recent_bytes() - self._baseline, entries * BYTES_PER_ENTRY)
         self._metrics.peak_execution_bytes = max(self._metrics.peak_execution_bytes, self.used)
         if self.used > self._limit:
             return True

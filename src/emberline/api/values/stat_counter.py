@@ -29,14 +29,14 @@ class StatCounter:
         self.maxValue = -math.inf
         self.minValue = math.inf
         if values is not None:
-            self._add_all(values)
+            self.add_all(values)
 
     def merge(self, value: float) -> Self:
         """Add one value."""
-        self._add_all((value,))
+        self.add_all((value,))
         return self
 
-    def _add_all(self, values: Iterable[float]) -> None:
+    def add_all(self, values: Iterable[float]) -> None:
         n, mu, m2, low, high = self.n, self.mu, self.m2, self.minValue, self.maxValue
         for value in values:
             n += 1
@@ -110,10 +110,6 @@ class StatCounter:
 
     def __repr__(self) -> str:
         return f"(count: {self.n}, mean: {self.mu}, stdev: {self.stdev()}, max: {self.maxValue}, min: {self.minValue})"
-
-
-def counter_of(values: Iterable[Any]) -> list[StatCounter]:
-    return [StatCounter(values)]
 
 
 def _extremes(low: Any, high: Any, other_low: Any, other_high: Any) -> tuple[Any, Any]:

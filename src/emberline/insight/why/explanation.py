@@ -19,7 +19,7 @@ RECOMPUTED_BECAUSE = {
 _ENGINES = {
     "calls": "in a Python loop that calls each function",
     "inlined": "in a Python loop with its functions inlined",
-    "numpy": "on whole columns, with NumPy",
+    "columns": "on whole columns",
     "native": "as native code",
 }
 

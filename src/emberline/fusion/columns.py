@@ -1,0 +1,58 @@
+"""Work on whole columns that involves none of the user's code: when kernels pay for it, and the ops that need none."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from emberline.events.values import Execution
+from emberline.fusion.engines import Input, Part, Transform
+from emberline.fusion.native.payoff import why_unavailable
+from emberline.fusion.plan import StagePlan
+from emberline.fusion.steps import AsText, FirstTwo, Item, Pair, Step
+from emberline.records.batch import Batch, Structs
+from emberline.records.tuples import columns_of
+
+PICKS = (Item, Pair, FirstTwo, AsText)
+
+_MOST_TASKS_AHEAD = 4
+_SIGN_OF_MUCH_MORE = 1 << 13
+"""Only a kernel makes so long a batch."""
+_BYTES_PER_RECORD = 64
+_saved: defaultdict[type, float] = defaultdict(float)
+"""For each kind of sink, the seconds that kernels have saved this process, or would have."""
+
+
+def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int, seconds_each: float) -> bool:
+    """Books the records. Until the books show that compiling pays, many at once are taken as a sign of more."""
+    source, kind = plan.source, type(plan.sink)
+    _saved[kind] += records * seconds_each
+    ahead = 0.0
+    if records >= _SIGN_OF_MUCH_MORE:
+        size, stage = (source.records, source.stage_records) if source.records else (source.bytes, source.stage_bytes)
+        tasks = min(max((stage or 0) / (size or 1) / 2, 1), _MOST_TASKS_AHEAD)
+        ahead = tasks * max(records, source.records or (source.bytes or 0) // _BYTES_PER_RECORD) - records
+    return is_worth(_saved[kind] + ahead * seconds_each) and not why_unavailable()
+
+
+def pick(steps: Sequence[Step], otherwise: Transform, batches: Input, execution: Execution) -> Iterator[Part]:
+    """The `Transform` for steps that are all `PICKS`, for as long as the batches have the columns that they want."""
+    execution.engine, execution.reason = "columns", "the ops only pick columns"
+    for batch in batches:
+        if (picked := _picked(steps, batch)) is None:
+            batches.give_back(batch)
+            yield from otherwise(batches, execution)
+            return
+        yield Part((), picked)
+
+
+def _picked(steps: Sequence[Step], batch: Batch) -> Batch | None:
+    for step in steps:
+        columns = columns_of(batch)
+        if isinstance(step, Item) and step.index < len(columns):
+            batch = columns[step.index]
+        elif (isinstance(step, Pair) and len(columns) == 2) or (isinstance(step, FirstTwo) and len(columns) >= 2):
+            batch = Structs(columns[:2])
+        elif not (isinstance(step, AsText) and batch.type in (str, bytes)):
+            return None
+    return batch
