@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from emberline.config import inherited
-from tests.cli.running import emberline, write
+from tests.cli.running import emberline, python, write
 
 
 @pytest.fixture
@@ -63,6 +63,7 @@ def test_a_plain_python_program_runs_on_a_clusters_defaults_in_sparks_order(home
         spark.eventLog.dir {write(home / "a-file", "")}/history
         spark.files {home}/hive-site.xml
         spark.archives env.tar.gz#env
+        spark.pyspark.python false
         spark.scheduler.mode FAIR
         spark.scheduler.allocation.file {home}/pools.xml
         spark.a file
@@ -92,3 +93,15 @@ def test_submit_reads_the_defaults_under_its_flags_and_still_refuses_the_program
     done = emberline("submit", "-c", "spark.a=flag", write(home / "app.py", source), env=environment)
     assert done.stdout == "[('spark.a', 'flag'), ('spark.app.name', 'shared'), ('spark.b', 'file')]\n"
     assert "Could not parse Master URL: 'yarn'" in done.stderr
+
+
+def test_a_driver_host_that_was_filled_in_is_not_carried_to_another_master():
+    printed = python("""
+        from emberline import SparkConf, SparkContext
+        conf = SparkConf()
+        for master in ("local", "local-cluster[1,1,256]"):
+            with SparkContext(master, conf=conf) as sc:
+                conf = sc.getConf()
+                print(conf.get("spark.driver.host"))
+    """)
+    assert printed.split() == ["localhost", "127.0.0.1"]

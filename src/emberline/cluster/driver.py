@@ -26,7 +26,7 @@ from emberline.cluster.backend.shell import Shell
 from emberline.cluster.jobs import JobHandle
 from emberline.cluster.launchers.protocol import Launcher
 from emberline.cluster.masters import open_launcher
-from emberline.config.cluster import DEBUG, LOG_LEVEL, START_TIMEOUT, TRACE
+from emberline.config.cluster import DEBUG, LOG_LEVEL, PYTHON, START_TIMEOUT, TRACE
 from emberline.config.scheduling import DYNAMIC_ALLOCATION, NETWORK_TIMEOUT
 from emberline.config.setting import Settings
 from emberline.errors import EmberlineError, JobFailedError
@@ -208,7 +208,9 @@ class Driver:
             count = len(self._shell.members.executors)
             raise EmberlineError(f"Only {count} executors registered within {START_TIMEOUT.key} ({timeout_s:g} s).")
         if self._shell.failure is not None:
-            raise EmberlineError(self._shell.failure)
+            python = self.settings[PYTHON]
+            hint = f" {PYTHON.key} is {python}: it needs the packages of the driver's Python." if python else ""
+            raise EmberlineError(self._shell.failure + hint)
 
     def _admit(self, connection: rpc.Connection) -> None:
         """Runs on a thread of the listener's, which may block where the loop may not."""

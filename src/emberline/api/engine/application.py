@@ -18,6 +18,9 @@ from emberline.events.bus import EventBus
 from emberline.events.log import start_event_log
 from emberline.events.types import ApplicationEnd, ApplicationStart
 
+_DRIVER_HOST = "spark.driver.host"
+_hosts_found: dict[str | None, str] = {}  # by application id
+
 
 class Application:
     """Each part pushes its own undoing on `started`, so a stop and a failed start both end them in reverse."""
@@ -25,6 +28,8 @@ class Application:
     def __init__(self, settings: Settings, bus: EventBus, started: ExitStack) -> None:
         now = time.time()
         settings.raw.update(site_settings(settings.raw))
+        if settings.raw.get(_DRIVER_HOST) == _hosts_found.get(settings.raw.get("spark.app.id")):
+            settings.raw.pop(_DRIVER_HOST, None)  # it came with an earlier context's conf, and may not suit this master
         launcher = open_launcher(settings)
         started.callback(launcher.stop)
         # Imported only now, while the agents are starting on other cores.
@@ -32,10 +37,12 @@ class Application:
         from emberline.ui.live import start_ui
 
         self.id, self.start_time_ms = _application_id(settings[MASTER], now), int(now * 1000)
+        if _DRIVER_HOST not in settings.raw:
+            settings.raw[_DRIVER_HOST] = _hosts_found[self.id] = launcher.bind_host or "localhost"
         self.facts = {
             "spark.app.id": self.id,
             "spark.app.startTime": str(self.start_time_ms),
-            "spark.driver.host": settings.raw.get("spark.driver.host") or launcher.bind_host or "localhost",
+            _DRIVER_HOST: settings.raw[_DRIVER_HOST],
         }
         """The settings whose values are found out at the start."""
         settings.raw.update(self.facts)
