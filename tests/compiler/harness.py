@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import chain, count
 
 from emberline.config.setting import Settings
+from emberline.frontend import read_source
 from emberline.fusion.run import batches
 from emberline.fusion.steps import Filter, FlatMap, FlatMapValues, KeyBy, Map, MapPartition, MapValues
 from tests.fusion.reference import batched, load, naive_stream
@@ -24,7 +25,9 @@ class Program:
         self.text = PRELUDE + (f"f = {text}" if text.startswith("lambda") else text) + "\n"
         self.names, options = load(self.text, f"/app/job{next(_files)}.py", __name__="job", **STEPS, **names)
         self.steps = self.names.get("steps") or [Map(self.names["f"])]
-        self.options = options._replace(settings=ALWAYS)
+        self.options = options._replace(
+            settings=ALWAYS, source_text=lambda name: options.source_text(name) or read_source(name)
+        )
 
     def run(self, source, may_raise=True):
         """The outcome, and the engine's account of it. `source` is a list of records, or a batch."""

@@ -126,6 +126,14 @@ def test_a_broadcast_is_an_input_so_that_rounds_share_a_kernel(sc):
         assert ran[0].compiled == 1000
 
 
+def test_a_broadcast_that_an_earlier_job_has_added_to_is_read_afresh(sc):
+    table = sc.broadcast(list(range(1000)))
+    lengths = sc.range(4, numSlices=2).map(lambda _: len(table.value))
+    assert set(lengths.collect()) == {1000}
+    on_every_executor(sc, lambda: table.value.append(0))
+    assert set(lengths.collect()) == {1001}
+
+
 def is_in_a_kernel(sc):
     members = list(sc._driver._shell.members.executors)
     return any("_entry(" in (sc._driver.thread_dump(each) or "") for each in members)

@@ -3,7 +3,9 @@
 import pytest
 
 from emberline.frontend.partitions import recordwise
-from tests.compiler.harness import Program, agrees
+from emberline.fusion.run import batches
+from tests.compiler.harness import Program, agrees, outcome
+from tests.fusion.reference import batched
 
 LINES = ["1,a", "#", "22,b", "x,c", "3,"]
 
@@ -69,7 +71,7 @@ def test_a_lazy_loop_over_the_input_is_compiled(text):
 )
 def test_one_that_carries_something_from_record_to_record_is_not_cut(body):
     program = Program("def f(xs):\n  " + body.replace("\n", "\n  "))
-    assert recordwise(program.names["f"], program.options.source_text) is None
+    assert recordwise(program.names["f"], False, program.options.source_text) is None
 
 
 @pytest.mark.parametrize(
@@ -80,3 +82,26 @@ def test_a_row_of_csv_may_go_on_in_the_next_line(call, place):
     lines = ['a;"b;c"', "d;e"] * 150
     lines[place:place] = ['a;"open', "still open", 'closed";z']
     Program(f"steps = [MapPartition(lambda _, lines: {call})]").check(lines)
+
+
+SKIPPING = [
+    "skip = lambda n, lines: itertools.islice(lines, 1, None) if n == 0 else lines",
+    "def skip(n, lines):\n  if n == 0:\n    next(lines)\n  return lines",
+    "def skip(n, lines):\n  if n == 0:\n    next(lines, None)\n  for line in lines:\n    yield line + '!'",
+]
+
+
+@pytest.mark.parametrize("definition", SKIPPING)
+@pytest.mark.parametrize("partition", [0, 2])
+def test_skipping_a_header_does_not_keep_the_other_lines_from_the_kernel(definition, partition):
+    program = Program(f"{definition}\nsteps = [MapPartition(skip), Map(str.upper)]")
+    program.options = program.options._replace(partition=partition)
+    made, execution = program.run(LINES)
+    assert made == outcome(lambda: map(str.upper, program.names["skip"](partition, iter(LINES))))
+    assert execution.compiled == len(LINES) - (partition == 0)
+
+
+def test_a_missing_header_still_raises():
+    program = Program(f"{SKIPPING[1]}\nsteps = [MapPartition(skip), Map(str.upper)]")
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        batches(program.steps, batched([]), program.options._replace(partition=0))

@@ -12,6 +12,8 @@ import logging
 import threading
 
 from emberline import rpc
+from emberline.config.execution import COMPILE
+from emberline.config.setting import Settings
 from emberline.executor import current, messages
 from emberline.executor.environment import Environment
 from emberline.executor.services import ExecutorSpec, Services
@@ -127,6 +129,8 @@ class Executor(Services):
                 self.shuffles.adopt(shuffle_id, map_index, status, lambda copy: self.link.tell(adopted(copy)))
             case messages.SetLogLevel():
                 self.slot.set_log_level(order.level)
+            case messages.StopCompiling():
+                self.settings = Settings(self.settings.raw | {COMPILE.key: "never"})
             case messages.Probe():
                 self.link.tell(messages.ProbeAnswer(order.number, self._dump_threads() if order.dump_threads else ""))
 

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from emberline.frontend.callables import resolve_body
@@ -20,26 +21,34 @@ from emberline.frontend.proof import SourceText, definition_of
 class Recordwise(NamedTuple):
     can_cut_after: Callable[[Any], bool] | None
     """Only for CSV, where a line that leaves a quote open goes with the next."""
+    skips_header: bool = False
+    """Whether it drops the first record of partition 0, and makes no other use of the partition's number."""
+    is_identity: bool = False
+    """Whether it otherwise gives back its input."""
 
 
 class _Unproven(Exception):
     pass
 
 
-def recordwise(function: Any, source_text: SourceText) -> Recordwise | None:
-    """`function` takes only the iterator."""
+def recordwise(function: Any, indexed: bool, source_text: SourceText) -> Recordwise | None:
+    """`function` takes the iterator, after the partition's number if it is `indexed`."""
     if function is _csv_reader():
         return Recordwise(partial(_ends_a_row, {}))
-    resolved = resolve_body(function, 1)
+    resolved = resolve_body(function, 1 + indexed)
     node = resolved and definition_of(resolved.function.__code__, source_text)
     if resolved is None or node is None:
         return None
-    proof = _Proof(resolved.function, resolved.parameters[0])
+    body = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
+    proof = _Proof(resolved.function, resolved.parameters[-1])
+    past_header = proof.past_header(body, resolved.parameters[0]) if indexed else None
     try:
-        proof.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
+        proof.body(past_header or body)
     except _Unproven:
         return None
-    return Recordwise(None if proof.dialect is None else partial(_ends_a_row, proof.dialect))
+    can_cut_after = None if proof.dialect is None else partial(_ends_a_row, proof.dialect)
+    is_identity = list(map(ast.unparse, past_header or body)) == [f"return {resolved.parameters[-1]}"]
+    return Recordwise(can_cut_after, bool(past_header), is_identity)
 
 
 class _Proof:
@@ -53,6 +62,28 @@ class _Proof:
         self._imported: dict[str, Any] = {}
         self._parameter = self._unread = parameter
         self._streams = {parameter}
+
+    def past_header(self, statements: Sequence[ast.stmt], index: str) -> list[ast.stmt] | None:
+        """What the function does after the usual ways of skipping a header line, if it starts with one."""
+        first, *others = statements
+        match first:
+            case ast.Expr(ast.Constant()) if others:
+                return self.past_header(others, index)
+            case ast.Return(ast.IfExp(test, skipping, ast.Name(self._parameter) as whole)) if self._is_tail(skipping):
+                others = [ast.Return(whole)]
+            case ast.If(test, [ast.Expr(ast.Call(callee, [ast.Name(self._parameter), *default], []))], []) if (
+                self._meaning(callee) is next and all(isinstance(each, ast.Constant) for each in default)
+            ):
+                pass
+            case _:
+                return None
+        return others if ast.unparse(test) == f"{index} == 0" and index not in _loaded(others) else None
+
+    def _is_tail(self, node: ast.expr) -> bool:
+        if not isinstance(node, ast.Call) or node.keywords:
+            return False
+        arguments = ", ".join(map(ast.unparse, node.args))
+        return self._meaning(node.func) is islice and arguments == f"{self._parameter}, 1, None"
 
     def body(self, statements: Sequence[ast.stmt]) -> None:
         *before, last = statements

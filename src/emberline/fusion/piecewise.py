@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from emberline.fusion.engines import Input
+from emberline.fusion.plan import Batches
 from emberline.fusion.segment import Segment
 from emberline.fusion.sinks import State
 from emberline.fusion.steps import Filter, MapPartition, Piecewise, Step
@@ -14,21 +16,38 @@ from emberline.records.batch import Batch
 SourceText = Callable[[str], str | None]
 
 
-def as_piecewise(steps: Sequence[Step], partition: int, source_text: SourceText) -> Sequence[Step]:
-    """The steps with none that is opaque, or else as they are: an opaque step could catch a piece's error."""
+def as_piecewise(
+    steps: Sequence[Step], records: Batches, partition: int, source_text: SourceText
+) -> tuple[Sequence[Step], Batches]:
+    """The same work with no opaque step, or else as it is: an opaque step could catch a piece's error."""
     from emberline.frontend.partitions import recordwise
 
     converted: list[Step] = []
+    has_header = False
     for step in steps:
         if not isinstance(step, MapPartition):
             converted.append(step)
         elif not step.is_adapter:
+            found = recordwise(step.function, step.indexed, source_text)
+            if found is None or (found.skips_header and converted):
+                return steps, records
+            if found.can_cut_after and not all(isinstance(each, Filter) for each in converted):
+                return steps, records
             function = partial(step.function, partition) if step.indexed else step.function
-            found = recordwise(function, source_text)
-            if found is None or (found.can_cut_after and not all(isinstance(each, Filter) for each in converted)):
-                return steps
-            converted.append(Piecewise(function, found.can_cut_after))
-    return converted
+            function = partial(_past_header, step.function) if found.skips_header else function
+            converted += [] if found.is_identity else [Piecewise(function, found.can_cut_after)]
+            has_header |= found.skips_header and partition == 0
+    if has_header:
+        batches = Input(records.batches)
+        records = Batches(batches, records.source)
+        if batches.take(1) is None:
+            return steps, records
+    return converted, records
+
+
+def _past_header(function: Callable[[int, Any], Iterable[Any]], records: Iterator[Any]) -> Iterable[Any]:
+    """The number is a literal, so that the compiler never reads the branch for partition 0."""
+    return function(1, records)
 
 
 def can_cut_after(steps: Sequence[Step], records: Batch) -> bool:

@@ -134,7 +134,7 @@ def last_run(steps: Sequence[Step], records: Iterable[Any], sink: Sink, options:
     if not steps:
         return Run(steps, records, source, sink, options)
     if MapPartition in map(type, steps):
-        steps = opened(StagePlan(source, tuple(steps), sink), options)
+        steps, records = opened(steps, records, sink, options)
     last_opaque = max([index for index, step in enumerate(steps) if type(step) is MapPartition], default=-1)
     tail: list[Step] = []
     loops = depth = 0
@@ -174,11 +174,15 @@ def last_run(steps: Sequence[Step], records: Iterable[Any], sink: Sink, options:
     return Run(tail, records, source, sink, options)
 
 
-def opened(plan: StagePlan, options: Options) -> Sequence[Step]:
-    """Its steps, with the functions of whole partitions made `Piecewise` if that might get them compiled."""
-    if isinstance(plan.sink, Iterate) or choose(plan, options).transform is None:
-        return plan.steps
-    return as_piecewise(plan.steps, options.partition, options.source_text)
+def opened(
+    steps: Sequence[Step], records: Iterable[Any], sink: Sink, options: Options
+) -> tuple[Sequence[Step], Iterable[Any]]:
+    """The same work, with the functions of whole partitions made `Piecewise` if that might get them compiled."""
+    if isinstance(sink, Iterate) or not isinstance(records, Batches):
+        return steps, records
+    if choose(StagePlan(records.source, tuple(steps), sink), options).transform is None:
+        return steps, records
+    return as_piecewise(steps, records, options.partition, options.source_text)
 
 
 class Into(Sink, frozen=True):

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from emberline.config.execution import INLINE
 from emberline.config.setting import Settings
 from emberline.fusion.choose import Options, choose
-from emberline.fusion.plan import CACHE, COLLECT, ITERATE, Op, Sink, Source, StagePlan, describe
+from emberline.fusion.plan import CACHE, COLLECT, ITERATE, Batches, Op, Sink, Source, StagePlan, describe
 from emberline.fusion.run import opened
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.pipeline import Pipeline
 from emberline.lineage.shuffled import Shuffled
-from emberline.records.batch import Batch
+from emberline.records.batch import Batch, Nulls
 
 
 def plans_of(last: Dataset) -> dict[int, tuple[StagePlan, Dataset]]:
@@ -74,7 +74,7 @@ def _runs(plan: StagePlan, options: Options) -> Iterator[StagePlan]:
     first = next((index for index, op in enumerate(plan.ops) if isinstance(op, Sink)), len(plan.ops))
     sink = (*plan.ops, plan.sink)[first]
     assert isinstance(sink, Sink)
-    steps = opened(StagePlan(plan.source, plan.ops[:first], sink), options)
+    steps, _ = opened(plan.steps[:first], Batches([Nulls(1)], plan.source), sink, options)
     return StagePlan(plan.source, (*steps, *plan.ops[first:]), plan.sink).runs()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -54,13 +55,19 @@ def located(tx: Translator, node: ast.stmt | ast.expr) -> Iterator[None]:
         yield
     except Refused as refusal:
         code = tx.frame.home.function.__code__
-        if refusal.line or tx.frame.home.source is None or equivalent_text(code):
+        if refusal.line or tx.frame.home.source is None or equivalent_text(code) or _is_library(tx):
             raise
         text = ast.unparse(node).partition("\n")[0]
         shown = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
         placed = Refused(f"{refusal}, in `{shown}`")
         placed.filename, placed.line, placed.step = code.co_filename, node.lineno, refusal.step
         raise placed from refusal
+
+
+def _is_library(tx: Translator) -> bool:
+    """Whether this is code of Python's or Emberline's own, of which the user's call says more than any line."""
+    package = str(tx.frame.home.function.__module__).partition(".")[0]
+    return package == "emberline" or package in sys.stdlib_module_names
 
 
 def evaluate(tx: Translator, node: ast.expr) -> Value:
