@@ -14,7 +14,7 @@ WORKERS ?= 4
 PYTEST := -m pytest -q --numprocesses $(WORKERS) --dist loadfile
 
 # Beside the conformance cases: what depends most on the version of Python, and on the versions of libraries.
-test-newest: PART := api cli cluster/test_starting.py executor frontend fusion rdd records shuffle
+test-newest: PART := api cli cluster/test_starting.py compiler executor frontend fusion rdd records shuffle
 test-oldest: PART := api cli cluster/test_starting.py events formats records shuffle ui
 
 .PHONY: demo test test-suites test-newest test-oldest test-all lint benchmark clean
