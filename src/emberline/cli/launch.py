@@ -38,7 +38,7 @@ def launch(usage: str, arguments: Sequence[str], run: Callable[[list[str]], int]
         print(version_line(), file=sys.stderr)  # where spark-submit puts it
         return 0
     except flags.HelpWanted:
-        print(f"Usage: {usage}\n\nFlags:\n{flags.describe()}")
+        sys.stdout.write(f"Usage: {usage}\n\nFlags:\n{flags.describe()}\n")  # in one piece, for `| head`
         return 0
     except (flags.UsageError, SettingError) as error:
         print(f"emberline: {error}\nUsage: {usage}   (--help lists the flags)", file=sys.stderr)
