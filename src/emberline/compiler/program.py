@@ -22,7 +22,7 @@ from emberline.compiler.translate.statements import run_body
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.translate.unit import Signature, Unit
 from emberline.compiler.types import layout, without_sites
-from emberline.compiler.values import DeadEnd, Refused, assemble
+from emberline.compiler.values import DeadEnd, Refused, Static, assemble
 from emberline.shuffle.spill import not_counted
 
 Entry = Callable[[int], int]
@@ -128,9 +128,12 @@ def _translate_routine(signature: Signature) -> tuple[ir.Function, dict[str, Sig
         function.entry.parameters += [ir.Var(kind) for type_ in signature.parameters for kind in layout(type_)]
         parameters = iter(function.entry.parameters[1:])
         closure = tx.closure_of(signature.function, None)
-        declared = closure.node.args
-        values = {each.arg: assemble(next(types), parameters) for each in declared.posonlyargs + declared.args}
-        value = tx.inline(closure, list(values.values()), {})
+        declared, constants = closure.node.args, dict(signature.constants)
+        values = [
+            Static(constants[each.arg]) if each.arg in constants else assemble(next(types), parameters)
+            for each in declared.posonlyargs + declared.args
+        ]
+        value = tx.inline(closure, values, {})
         tx.join(tx.type_of(value), result)
         tx.block.exit = ir.Return(tuple(tx.operands(value, result)))
 

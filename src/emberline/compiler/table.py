@@ -66,7 +66,7 @@ def machine(function: F) -> F:
 
 
 def routine(function: F) -> F:
-    """`machine` code that is compiled once, as a function of its own. It takes and gives only data."""
+    """`machine` code that is compiled once, as a function of its own. It gives only data."""
     ROUTINES.add(function)
     return machine(function)
 
@@ -75,6 +75,10 @@ def rare(function: F) -> F:
     """A `routine` that many jobs never reach. It is compiled by itself when a record first does, for all kernels."""
     RARE.add(function)
     return routine(function)
+
+
+class CompiledIn:
+    """The base of what a routine can take beside data. It is compiled for each, and `repr` must tell them apart."""
 
 
 def primitives_for(target: Any) -> Sequence[Primitive]:

@@ -87,6 +87,11 @@ def _evaluate(tx: Translator, node: ast.expr) -> Value:
             return tx.variables[variable]
         case ast.Constant(value):
             return tx.lift(value)
+        case ast.Call(ast.Attribute(owner, name), arguments, keywords):  # Each type has a method of its own.
+            return tx.split(
+                evaluate(tx, owner),
+                lambda each: tx.call(tx.attribute(each, name), _spread(tx, arguments), _keywords(tx, keywords)),
+            )
         case ast.Call(function, arguments, keywords):
             return tx.call(evaluate(tx, function), _spread(tx, arguments), _keywords(tx, keywords))
         case ast.BinOp(left, sign, right):

@@ -17,6 +17,7 @@ from emberline.compiler.ir import Const, Kind, Operand, word
 from emberline.compiler.table import (
     MACHINE_CODE,
     ROUTINES,
+    CompiledIn,
     Fit,
     annotations_of,
     declared_type,
@@ -416,13 +417,17 @@ class Translator(Builder):
 
     def _call_routine(self, function: FunctionType, bound: dict[str, Value]) -> Value:
         hints, variables, types, operands = annotations_of(function), dict[Any, Type](), [], []
+        constants = []
         for name, value in bound.items():
+            if isinstance(value, Static) and issubclass(type(value.value), CompiledIn):
+                constants.append((name, value.value))
+                continue
             value = self.apply(int, value) if hints[name] is int else value
             types.append(type_ := self.type_of(value))
             operands += self.operands(value, type_)
             variables.update(_type_variables(hints[name], type_))
         site = self.site(self.frame.number, function)
-        signature = Signature(function, tuple(types), declared_type(hints["return"], variables, site))
+        signature = Signature(function, tuple(types), declared_type(hints["return"], variables, site), tuple(constants))
         self.unit.routines[signature.name] = signature
         kinds = (Kind.WORD, *layout(signature.result))
         status, *results = self.append("call", (self.function.context, *operands), kinds, signature.name)

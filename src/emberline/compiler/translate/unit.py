@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from emberline.compiler.context import Context
 from emberline.compiler.effects import Effect
+from emberline.compiler.table import CompiledIn
 from emberline.compiler.translate.classes import is_plain_class
 from emberline.compiler.translate.outer import Outer
 from emberline.compiler.types import OUTER, Container, Type, describe, from_record_type, layout, walk
@@ -25,11 +26,14 @@ class Signature(NamedTuple):
     function: Any
     parameters: tuple[Type, ...]
     result: Type
+    constants: tuple[tuple[str, CompiledIn], ...] = ()
+    """The arguments that are compiled in, by name. They are not among the parameters."""
 
     @property
     def name(self) -> str:
         module = self.function.__module__.rpartition(".")[2]
-        return f"{module}.{self.function.__name__}({', '.join(map(describe, self.parameters))})"
+        given = [*(f"{name}={value!r}" for name, value in self.constants), *map(describe, self.parameters)]
+        return f"{module}.{self.function.__name__}({', '.join(given)})"
 
 
 class Input(NamedTuple):
