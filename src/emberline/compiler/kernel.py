@@ -91,13 +91,16 @@ class Version:
             self._refusal = refusal.copy()
         unit = units[-1]
         self.assumptions, self.inputs = unit.outer.assumptions(), list(unit.inputs.values())
-        self.effects = list(unit.effects.values())
+        self.effects, self._guesses = list(unit.effects.values()), list(unit.guesses.values())
         self.context_words, self._routines = unit.context_words, unit.routines
 
     def checked(self) -> Version:
         if self._refusal:
             raise self._refusal.copy()
         return self
+
+    def suits(self, given: Sequence[Any], samples: Callable[[], Sequence[Any]]) -> bool:
+        return bool(self.assumptions.check(given)) and all(holds(samples()) for holds in self._guesses)
 
     def has_changeable_inputs(self) -> bool:
         """Broadcasts do not count, since a program may not change them."""
@@ -229,7 +232,7 @@ class Kernel:
         """One for these functions, or `Refused`. Unless `renew`, an earlier one serves whatever output it had seen."""
         wanted = shapes if renew else _ignoring_seen(shapes)
         for found in self._versions:
-            if wanted == (found.shapes if renew else _ignoring_seen(found.shapes)) and found.assumptions.check(given):
+            if wanted == (found.shapes if renew else _ignoring_seen(found.shapes)) and found.suits(given, samples):
                 break
         else:
             found = Version(self, shapes, given, source_text, samples())

@@ -13,6 +13,8 @@ _BUILTINS = "numbers syntax structs lists iteration tables sorting strings split
 _LIBRARIES: dict[str, str] = {
     # A module of primitives: the libraries, or the single callables, that it is loaded for.
     "regex.functions": "re",
+    "json.loading": "json.loads",
+    "json.dumping": "json.dumps",
     "accumulators": "emberline.accumulate operator.iadd",
     "randomness": "random",
     "digits": "builtins.round builtins.hex builtins.oct builtins.bin",

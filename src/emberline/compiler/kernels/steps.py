@@ -9,6 +9,7 @@ from typing import Any
 from emberline.compiler.kernel import Kernel
 from emberline.compiler.primitives.columns import Column, note_output
 from emberline.compiler.primitives.records import commit, progress, record_at
+from emberline.compiler.primitives.syntax import plain
 from emberline.compiler.table import intrinsic
 from emberline.compiler.translate.builder import Join
 from emberline.compiler.translate.translator import Translator
@@ -32,7 +33,7 @@ def transform(steps: tuple[Any, ...], functions: tuple[Any, ...], records: Any, 
 def _chain(tx: Translator, steps: Fields, functions: Fields, record: Value) -> Value:
     def run(index: int, value: Value, body: Callable[[Value], None]) -> None:
         if index == len(steps.fields):
-            return body(value)
+            return body(tx.apply(plain, value))
         try:
             made = tx.call(steps.fields[index], [functions.fields[index], value], {})
             tx.each(made, lambda item: run(index + 1, item, body))

@@ -41,7 +41,7 @@ def _parse_signed_int(text: AnyStr) -> int:
     after, value = _digits(start, end, 0)
     if start == end or after < end:
         _refuse(text)
-    require(end - start <= _SAFE_DIGITS)
+    require(end - start <= _SAFE_DIGITS + 1 and value >= 0)  # One more digit can reach the sign, but not beyond.
     return select(is_negative, 0 - value, value)
 
 

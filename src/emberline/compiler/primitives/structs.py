@@ -177,6 +177,17 @@ def _view_length(view: FieldsView, /) -> int:
     return len(view.items)
 
 
+@primitive(bool)
+def _view_has_items(view: FieldsView, /) -> bool:
+    return len(view.items) != 0
+
+
+@primitive(operator.contains)
+def _view_contains(view: FieldsView, value: Any, /) -> bool:
+    require_hashable(value)
+    return is_among(view.items, value)
+
+
 @macro(dict)
 def dict_of_keywords(tx: Translator, /, **fields: Value) -> Any:
     return Fields([*fields.values()], dict, tuple(fields)) if fields else NotImplemented

@@ -33,6 +33,35 @@ class Slice(Opaque):
     step: Any
 
 
+class StandIn(Opaque):
+    """The base of what a program takes for a dict, though its entries are found only when they are asked for."""
+
+    stands_for = dict
+
+
+def as_struct(record: StandIn) -> dict[str, Any]:
+    """The dict itself, with constant keys."""
+
+
+def _plain(tx: Translator, value: Value) -> Value:
+    if not any(issubclass(getattr(part, "kind", object), StandIn) for part in walk(tx.type_of(value))):
+        return value
+    if isinstance(value, Fields) and issubclass(value.kind, StandIn):
+        return _plain(tx, tx.apply(as_struct, value))
+    if isinstance(value, Fields):
+        return Fields([_plain(tx, field) for field in value.fields], value.kind, value.names)
+    if is_union(value):
+        return tx.split(value, partial(_plain, tx))
+    tx.emitted.update(tx.type_of(value).sites)
+    kind = python_class(value)
+    return tx.apply(kind, tx.apply(map, Static(plain), value)) if kind in (list, tuple) else value
+
+
+@intrinsic(_plain)
+def plain(value: Any) -> Any:
+    """For a value that leaves the kernel: the same, with a struct for each `StandIn`."""
+
+
 @machine
 def bounds(chosen: Slice, length: int) -> tuple[int, int]:
     """The start and end, in order, of a slice with no step."""

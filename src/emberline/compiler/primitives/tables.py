@@ -35,7 +35,7 @@ from emberline.compiler.primitives.machine import (
     store_word,
     truncate,
 )
-from emberline.compiler.primitives.syntax import require_hashable
+from emberline.compiler.primitives.syntax import StandIn, require_hashable
 from emberline.compiler.table import intrinsic, machine, macro, primitive, python_class, routine
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import OUTER, Opaque
@@ -165,8 +165,8 @@ def table_of(kind: type, entries: Iterable[Any]) -> Any:
 
 
 @primitive(dict)
-def copy_dict(other: dict[Any, Any], /) -> Any:
-    return table_of(dict, other.items())
+def copy_dict(other: dict[Any, Any] | StandIn, /) -> Any:
+    return table_of(dict, other.items())  # type: ignore[union-attr]
 
 
 @primitive(dict)

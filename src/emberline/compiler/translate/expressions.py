@@ -140,7 +140,7 @@ def _display(tx: Translator, node: ast.expr) -> Value:
             entries: list[Value] = []
             for key, value in zip(keys, values, strict=True):
                 if key is None:
-                    entries += [Fields([tx.lift(name), each]) for name, each in _named(evaluate(tx, value)).items()]
+                    entries += [Fields([tx.lift(name), each]) for name, each in _named(tx, evaluate(tx, value)).items()]
                 else:
                     entries.append(Fields([evaluate(tx, key), evaluate(tx, value)]))
             return tx.apply(syntax.dict_display, *entries)
@@ -252,14 +252,16 @@ def _keywords(tx: Translator, nodes: Sequence[ast.keyword]) -> dict[str, Value]:
     keywords: dict[str, Value] = {}
     for node in nodes:
         value = evaluate(tx, node.value)
-        more = {node.arg: value} if node.arg else _named(value)
+        more = {node.arg: value} if node.arg else _named(tx, value)
         if not keywords.keys().isdisjoint(more):
             raise Refused("an argument given twice")
         keywords |= more
     return keywords
 
 
-def _named(value: Value) -> dict[str, Value]:
+def _named(tx: Translator, value: Value) -> dict[str, Value]:
+    if isinstance(value, Fields) and issubclass(value.kind, syntax.StandIn):
+        value = tx.apply(syntax.as_struct, value)
     if not (isinstance(value, Fields) and value.kind is dict):
         raise Refused("** before something with no fixed keys")
     return dict(zip(value.names, value.fields, strict=True))

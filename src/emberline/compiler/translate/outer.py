@@ -74,7 +74,7 @@ def _assumed(value: Any, pinned: bool) -> object:
         return value.__code__, value.__code__.co_filename, value.__module__
     if kind is ModuleType or isinstance(value, type) or primitives_for(value):
         return value
-    if kind is BuiltinFunctionType:
+    if issubclass(kind, BuiltinFunctionType):
         return kind, value.__qualname__
     if pinned:
         return kind, repr(value) if kind is float else value

@@ -53,6 +53,7 @@ from emberline.records.types import SCALARS, Never, StructType, field_names, fie
 _DEEPEST_CALLS = 48
 _MOST_UNROLLED = 16
 _PURE_MODULES = ("builtins", "_operator", "math")
+_NO_INSTANCE = ModuleType | type | None
 _EXPLOSIVE = (operator.pow, pow, operator.lshift, operator.mul)
 
 
@@ -455,7 +456,7 @@ class Translator(Builder):
         if is_row(type(target)) and not keywords and all(type(name) is str for name in self.constant(callee)):
             if len(target) == len(arguments) and not vars(target):
                 return Fields(arguments, type(target), tuple(target))
-        elif type(target) is BuiltinFunctionType and not isinstance(target.__self__, ModuleType | type | None):
+        elif issubclass(type(target), BuiltinFunctionType) and not isinstance(target.__self__, _NO_INSTANCE):
             method = self.attribute(self.follow(target, source, outer.field, "__self__"), target.__name__)
             return self.call(method, arguments, keywords)
         elif source is not None and not keywords and (type(target) is partial or resolve_body(target, len(arguments))):

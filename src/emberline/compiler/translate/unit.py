@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -51,6 +51,8 @@ class Unit:
         self.source_text = source_text
         self.samples = samples
         """Some of the first records. They may guide a guess, but prove nothing."""
+        self.guesses: dict[object, Callable[[Sequence[Any]], bool]] = {}
+        """Each says whether what was guessed would also suit some other samples."""
         self.routines: dict[str, Signature] = {}
         self.inputs: dict[int, Input] = {}
         self.effects: dict[int, Effect] = {}
