@@ -107,6 +107,7 @@ def test_jobs_give_the_local_answers_over_tls_and_leave_nothing(network, driver)
         "spark.ssl.rpc.enabled": "true",
         "spark.ssl.rpc.certChain": tls.certificate,
         "spark.ssl.rpc.privateKey": tls.private_key,
+        "spark.emberline.compile": "always",
     }
 
     def run(app):
@@ -119,6 +120,8 @@ def test_jobs_give_the_local_answers_over_tls_and_leave_nothing(network, driver)
             assert workloads(app.sc) == expected
             assert sorted({start.task.host for start in app.seen(TaskStart)}) == hosts
             assert sum(end.metrics.shuffle_remote_bytes for end in app.seen(TaskEnd))
+            compiling = {end.task.host for end in app.seen(TaskEnd) for run in end.metrics.executions if run.compiled}
+            assert sorted(compiling) == hosts
             app.stop()
             wait_until(lambda: not live_actors(ray))
             assert free(ray, "CPU", hosts) == 3

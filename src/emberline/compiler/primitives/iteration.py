@@ -153,7 +153,7 @@ def all_true(items: Iterable[Any], /) -> bool:
 
 @primitive(sum)
 def total_of(items: Iterable[Any], /, start: int | float | list[Any] = 0) -> Any:
-    """From Python 3.12 on, the error of adding floats is carried along and added at the end (Neumaier's method)."""
+    # From Python 3.12 on, the error of adding floats is carried along and added at the end (Neumaier's method).
     require(not isinstance(start, bool))
     total, error = start, 0.0
     for item in items:

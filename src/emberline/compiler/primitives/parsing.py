@@ -71,7 +71,7 @@ def parse_int_in_base(text: AnyStr, /, base: int) -> int:
 @primitive(float)
 @routine
 def parse_float(text: AnyStr, /) -> float:
-    """With up to 15 digits, the number and the power of ten are both exact, so their quotient is correctly rounded."""
+    # With up to 15 digits, the number and the power of ten are both exact, so their quotient is correctly rounded.
     end = address_of(text) + size_of(text)
     is_negative = size_of(text) > 0 and byte_at(text, 0) == _MINUS
     start = address_of(text) + is_negative

@@ -292,7 +292,7 @@ def _view_has_key(view: KeysView, key: Any, /) -> bool:
 
 @macro(iter)
 def iterate_outer_set(tx: Translator, table: Annotated[Data | Static, set | frozenset], /) -> Any:
-    """Its entries were sent in Python's own order. That of a set that the kernel made would be another."""
+    """Of a set, only if it comes from outside, and so has Python's own order."""
     return tx.apply(iterate_keys, table) if container_type(tx, table).sites == {OUTER} else NotImplemented
 
 
