@@ -1,3 +1,4 @@
+import random
 from itertools import product
 
 from tests.compiler.harness import agrees, expressions_agree
@@ -107,3 +108,8 @@ def test_floats_from_text():
         "٣.5",
     ]
     agrees("lambda s: float(s)", ordinary, [*odd, "1e99999999999999999999", "1e5 x", "1e-+5", "1e5\x1c"])
+
+
+def test_a_square_is_the_c_librarys_even_where_that_is_not_the_product():
+    draw = random.Random(1).uniform
+    agrees("lambda x: x ** 2", [draw(-9, 9) for _ in range(30_000)] + [0.0, 1e-170, 1e150], ODD_FLOATS)

@@ -89,7 +89,7 @@ def test_an_iterator_survives_an_error_that_is_caught(ctx, size):
 
 
 def test_any_number_of_partition_functions_may_be_chained(ctx):
-    rdd = ctx.range(3, numSlices=1)
+    rdd = ctx.range(1100, numSlices=1)
     for _ in range(1200):
         rdd = rdd.mapPartitions(lambda records: (number + 1 for number in records))
-    assert rdd.reduce(add) == 3603
+    assert rdd.reduce(add) == sum(range(1200, 2300))

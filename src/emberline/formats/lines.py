@@ -74,19 +74,30 @@ class Lines:
 
     def _whole(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """The same bytes, cut only where a line ends."""
+        if self.delimiter:
+            return self._whole_records(blocks, self.delimiter)
+        return self._whole_lines(blocks)
+
+    @staticmethod
+    def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+        held: list[bytes | memoryview] = []
+        for block in blocks:
+            after_lf = block.rfind(b"\n") + 1
+            if cut := max(after_lf, block.rfind(b"\r", after_lf, -1) + 1):
+                yield b"".join([*held, memoryview(block)[:cut]])
+                held.clear()
+            held.append(block[cut:])
+        if any(held):
+            yield b"".join(held)
+
+    @staticmethod
+    def _whole_records(blocks: Iterable[bytes], delimiter: bytes) -> Iterator[bytes]:
         held = bytearray()
         for block in blocks:
             held += block
-            if cut := self._last_ending(held, len(held) - len(block)):
+            if held.find(delimiter, max(len(held) - len(block) - len(delimiter), 0)) >= 0:
+                cut = len(held) - len(held.split(delimiter)[-1])
                 yield bytes(memoryview(held)[:cut])
                 del held[:cut]
         if held:
             yield bytes(held)
-
-    def _last_ending(self, held: bytearray, new_from: int) -> int:
-        if not self.delimiter:
-            after_lf = held.rfind(b"\n", new_from) + 1
-            return max(after_lf, held.rfind(b"\r", max(after_lf, new_from), -1) + 1)
-        if held.find(self.delimiter, max(new_from - len(self.delimiter), 0)) < 0:
-            return 0
-        return len(held) - len(held.split(self.delimiter)[-1])

@@ -15,6 +15,9 @@ from emberline.records.batch import Batch
 
 SourceText = Callable[[str], str | None]
 
+_MOST_STEPS = 48
+"""Each is a generator inside the next, and only opaque steps are kept from nesting too deeply."""
+
 
 def as_piecewise(
     steps: Sequence[Step], records: Batches, partition: int, source_text: SourceText
@@ -22,6 +25,8 @@ def as_piecewise(
     """The same work with no opaque step, or else as it is: an opaque step could catch a piece's error."""
     from emberline.frontend.partitions import recordwise
 
+    if len(steps) > _MOST_STEPS:
+        return steps, records
     converted: list[Step] = []
     has_header = False
     for step in steps:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -31,6 +32,7 @@ Real = Annotated[Data, int | float]
 LOWEST = -(1 << 63)
 _EXACT_IN_FLOAT = 1 << 53
 _BEYOND_WORDS = 2.0**63
+_SPLITTER = 2.0**27 + 1
 _DEGREE = math.pi / 180
 _RADIAN = 180 / math.pi
 
@@ -227,6 +229,26 @@ def shift_down(value: int, bits: int, /) -> int:
 def _negative_power(tx: Translator, base: Int, exponent: Int, /) -> Any:
     """Its result is a float."""
     return tx.apply(power_of_floats, base, exponent) if exponent.is_literal and exponent.known < 0 else NotImplemented
+
+
+@macro(operator.pow, pow, math.pow)
+def _second_power(tx: Translator, base: Annotated[Data, float], exponent: Real, /) -> Any:
+    is_square = exponent.is_literal and exponent.known == 2 and sys.platform == "linux"
+    return tx.apply(_square, base) if is_square else NotImplemented
+
+
+def _square(value: float) -> float:
+    """On Linux, `pow` is within 0.54 of a last place. So it gives the rounded product, unless that is nearly a tie.
+
+    The product's error is found exactly, by Dekker's method.
+    """
+    product, scaled = value * value, value * _SPLITTER
+    high = scaled - (scaled - value)
+    low = value - high
+    error = high * high - product + 2.0 * high * low + low * low
+    if (product + error * 1.125 == product) & (product > 1e-200) & (product < 1e200):
+        return product
+    return power_of_floats(value, 2.0)
 
 
 @primitive(operator.pow, pow)
