@@ -48,6 +48,6 @@ BUFFER_SIZE = Setting(
 REDACTION_REGEX = Setting(
     "spark.redaction.regex",
     _regex,
-    "(?i)secret|password|token|access[.]?key",
+    "(?i)secret|password|token|access[.]?key|credential",
     "A setting whose key or value matches is hidden in the event log and the UI.",
 )
