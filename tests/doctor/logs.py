@@ -1,5 +1,6 @@
 """Where the stored logs are, and how to run a command on one."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -17,6 +18,18 @@ def sample(condition):
 
 def recorded(name):
     return DATA / "doctor_logs" / f"{name}.zstd"
+
+
+def on_cluster(name):
+    return DATA / "cluster_logs" / f"{name}.gz"
+
+
+def events_of(name):
+    return [json.loads(line) for line in gzip.decompress(on_cluster(name).read_bytes()).splitlines()]
+
+
+def as_text(events):
+    return "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events)
 
 
 def run(module, *arguments):

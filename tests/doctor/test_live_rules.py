@@ -11,9 +11,9 @@ from operator import add
 
 import pytest
 
-from emberline import StorageLevel
+from emberline import StorageLevel, TaskContext
 from emberline.errors import JobFailedError
-from emberline.insight.doctor import FINDING_IDS, diagnose
+from emberline.insight.doctor import diagnose
 from tests.doctor.retiming import in_pairs, run_retimed, spend
 from tests.waiting import wait_until
 
@@ -122,6 +122,33 @@ def divide(sc, folder, is_sick):
         sc.parallelize(range(0 if is_sick else 1, 9), 2).map(lambda n: 1 / n).sum()
 
 
+def use_few_partitions(sc, folder, is_sick):
+    count = 1 if is_sick else 4
+    sc.parallelize(range(8), count).mapPartitions(work(20 / count)).mapPartitions(
+        in_pairs if count > 1 else iter
+    ).count()
+
+
+def call_a_service(sc, folder, is_sick):
+    sc.parallelize(range(8), 8).foreach(lambda n: spend(9 if is_sick and n == 7 else 0.2))
+
+
+def fail_at_first(sc, folder, is_sick):
+    def step(_):
+        spend(0.5)
+        if is_sick and not TaskContext.get().attemptNumber():
+            raise ConnectionError("try again")
+
+    sc.parallelize(range(4), 4).foreach(step)
+
+
+def read_a_file_again(sc, folder, is_sick):
+    (path := folder / "lines.txt").write_text(("x" * 999 + "\n") * 1200)
+    cached = sc.textFile(str(path), 2).cache()
+    for _ in range(3):
+        (sc.textFile(str(path), 2) if is_sick else cached).mapPartitions(work(3)).count()
+
+
 CASES = {  # the program, the settings when sick, and the settings when healthy
     "poor-locality": (read_cache_on_one_executor, {"spark.locality.wait": "0s"}, {}),
     "locality-wait": (read_cache_on_one_executor, LONG_WAIT, {}),
@@ -136,6 +163,10 @@ CASES = {  # the program, the settings when sick, and the settings when healthy
     "tiny-tasks": (slice_finely, {}, {}),
     "spill": (group_many_keys, SMALL_MEMORY, SMALL_MEMORY),
     "job-failed": (divide, {}, {}),
+    "too-few-tasks": (use_few_partitions, {}, {}),
+    "straggler": (call_a_service, {}, {}),
+    "task-retries": (fail_at_first, {}, {}),
+    "repeated-scan": (read_a_file_again, {}, {}),
 }
 
 
@@ -146,14 +177,14 @@ def diagnose_run(finding_id, folder, is_sick):
     return {finding.id: finding for finding in diagnose(app).findings}
 
 
-@pytest.mark.parametrize("finding_id", FINDING_IDS)
+@pytest.mark.parametrize("finding_id", CASES)
 def test_the_sick_job_is_found_at_its_line(finding_id, tmp_path):
     findings = diagnose_run(finding_id, tmp_path, is_sick=True)
     assert finding_id in findings
     assert os.path.basename(__file__) in findings[finding_id].source
 
 
-@pytest.mark.parametrize("finding_id", FINDING_IDS)
+@pytest.mark.parametrize("finding_id", CASES)
 def test_its_healthy_twin_is_not(finding_id, tmp_path):
     assert finding_id not in diagnose_run(finding_id, tmp_path, is_sick=False)
 

@@ -13,6 +13,7 @@ from emberline.insight import load
 from emberline.insight.status.store import StatusStore
 from emberline.insight.whatif import WhatIf
 from emberline.scheduler import inputs
+from tests.doctor.logs import as_text, events_of, on_cluster
 from tests.scheduler.rig import MEMORY, Rig, narrow, shuffled, source
 
 LOGS = Path(__file__).parents[1] / "data" / "eventlogs"
@@ -128,11 +129,49 @@ def test_a_job_that_failed_before_its_result_stage_is_replayed_as_far_as_it_got(
     assert predicted(what_if(rig), EXECUTORS, "1") == 4
 
 
-@pytest.mark.parametrize("path", sorted(LOGS.glob("*-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*sorted(LOGS.glob("*-*")), *sorted(on_cluster("").parent.iterdir())], ids=lambda path: path.name
+)
 def test_logs_of_real_spark_replay_close_to_their_measured_time(path):
     prediction = WhatIf(load(str(path))).predict({})
-    assert abs(prediction.replay_error) < 0.15
+    assert abs(prediction.replay_error) < 0.05
     assert any("Spark logs neither" in line for line in prediction.not_modelled)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "key", "value", "rerun"),
+    [
+        ("cores-1", "spark.executor.cores", "3", "cores-3"),
+        ("cores-3", "spark.executor.cores", "1", "cores-1"),
+        ("partitions-2", "spark.sql.shuffle.partitions", "16", "partitions-16"),
+        ("partitions-16", "spark.sql.shuffle.partitions", "2", "partitions-2"),
+    ],
+)
+def test_a_prediction_is_near_what_real_spark_took(recorded, key, value, rerun):
+    prediction = WhatIf(load(on_cluster(recorded))).predict({key: value})
+    assert prediction.predicted_s == pytest.approx(WhatIf(load(on_cluster(rerun))).predict({}).measured_s, rel=0.2)
+    assert any("is taken to" in line for line in prediction.not_modelled)
+
+
+def test_a_copy_that_was_no_quicker_is_no_quicker_in_the_replay():
+    rig = Rig("", {"speculation": "true"})
+    rig.now = 1000.0
+    for name in ("a1", "b1", "c1", "d1"):
+        rig.add(name)
+    rig.submit(source(10))
+    play(rig, lambda task: 1 if task.index else 20)
+    assert any(getattr(event, "task", None) and event.task.speculative for event in rig.events)
+    assert what_if(rig, **{"spark.speculation": "true"}).predict({}).replayed_s == pytest.approx(20, rel=0.02)
+
+
+def test_a_replay_that_is_far_off_says_not_to_trust_it(tmp_path):
+    events = events_of("cores-1")
+    for event in events:
+        event.get("Executor Info", {})["Total Cores"] = 8  # as if something unlogged had kept seven of them idle
+    (tmp_path / "log").write_text(as_text(events))
+    assert "too far to trust" in run(str(tmp_path / "log")).output
+    assert json.loads(run(str(tmp_path / "log"), "--json").output)["is_trustworthy"] is False
+    assert "too far to trust" not in run(LOG).output
 
 
 def test_the_command_always_shows_its_error_and_its_limits():
@@ -156,6 +195,8 @@ def test_json_is_one_object_or_a_list_for_a_sweep():
         ([LOG, "--conf", "nonsense"], "KEY=VALUE"),
         ([LOG, "--sweep", f"{EXECUTORS}=2,0"], "1 or more"),
         ([LOG, "--executors", "10000000"], "at most"),
+        ([LOG, "--conf", "spark.executor.cores=0"], "1 or more"),
+        ([LOG, "--conf", "spark.sql.shuffle.partitions=8"], "No stage of this run"),
         (["no-such-log"], "no-such-log"),
     ],
 )

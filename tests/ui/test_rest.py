@@ -1,15 +1,18 @@
+import gzip
 import re
 import shutil
 
 import pytest
 
+from tests.doctor.logs import on_cluster
 from tests.history_server import history_server
 from tests.ui.scripts import SAMPLES
+from tests.ui.servers import history
 
 APP = "/api/v1/applications/app-20261225085939-0000"
 
 # Fields that we leave out, as docs/ui.md says, and those that describe the server and not the run.
-NOT_SERVED = re.compile(r"peak\w+Metrics|\w*(Merge|Push)\w*|exitCode|resourceProfiles|logSource\w+|lastUpdated\w*")
+NOT_SERVED = re.compile(r"\w*(Merge|Push)\w*|logSource\w+|lastUpdated\w*")
 
 
 def test_jobs_and_stages_come_newest_first_and_can_be_filtered(samples):
@@ -56,10 +59,15 @@ def routes(spark):
     yield from ("/version", "/applications")
     for app in spark.get("/applications"):
         base = f"/applications/{app['id']}"
-        lists = ("", "/jobs", "/stages", "/executors", "/allexecutors", "/storage/rdd", "/environment")
+        lists = ("", "/jobs", "/stages", "/executors", "/allexecutors", "/storage/rdd", "/environment", "/sql")
         yield from (base + name for name in lists)
         yield from (f"{base}/jobs/{job['jobId']}" for job in spark.get(f"{base}/jobs"))
         yield from (f"{base}/storage/rdd/{rdd['id']}" for rdd in spark.get(f"{base}/storage/rdd"))
+        for query in spark.get(f"{base}/sql")[:2]:
+            yield from (
+                f"{base}/sql/{query['id']}{options}" for options in ("", "?details=false&planDescription=false")
+            )
+        yield f"{base}/sql?offset=1&length=2"
         for stage in spark.get(f"{base}/stages"):
             attempt = f"{base}/stages/{stage['stageId']}/{stage['attemptId']}"
             yield from (f"{base}/stages/{stage['stageId']}", attempt, f"{attempt}/taskSummary")
@@ -77,19 +85,28 @@ def comparable(value, is_unfinished):
         value["errorMessage"] = re.match(r"[\w.]+", value["errorMessage"])[0]
     for key, order in (("partitions", "blockName"), ("dataDistribution", "address")):
         value.get(key, []).sort(key=lambda item, order=order: item[order])
+    if "edges" in value:
+        value["edges"].sort(key=str)
+        value["successJobIds"].sort()
+    if isinstance(value.get("value"), str):  # of tasks that tie for the most, any may be named
+        value["value"] = re.sub(r"\(stage [^)]*\)", "", value["value"])
     if is_unfinished and "taskId" in value and value["status"] == "RUNNING":
         del value["duration"]
     if is_unfinished and value.get("id") == "driver":
-        del value["totalDuration"], value["totalGCTime"]  # in local mode, Spark takes the latter from heartbeats
+        del value["totalDuration"]
     return value
 
 
 @pytest.mark.spark
-def test_every_figure_equals_that_of_sparks_history_server(samples, spark_home, spark_env, tmp_path):
+def test_every_figure_equals_that_of_sparks_history_server(spark_home, spark_env, tmp_path):
     logs = shutil.copytree(SAMPLES, tmp_path / "logs", ignore=shutil.ignore_patterns("truth.json"))
-    with history_server(spark_home, spark_env, logs, applications=9) as spark:
+    more = ("healthy", "exploding-join", "adaptive-spill", "dynamic", "flaky")
+    for name in more:
+        (logs / name).write_bytes(gzip.decompress(on_cluster(name).read_bytes()))
+    with history_server(spark_home, spark_env, logs, applications=9 + len(more)) as spark:
         expected = {path: spark.get(path) for path in routes(spark)}
-    assert len(expected) > 200
-    for path, theirs in expected.items():
-        ours, is_unfinished = samples.get(f"/api/v1{path}").json(), "local-1798189293591" in path
-        assert comparable(ours, is_unfinished) == comparable(theirs, is_unfinished), path
+    assert len(expected) > 400
+    with history(logs) as client:
+        for path, theirs in expected.items():
+            ours, is_unfinished = client.get(f"/api/v1{path}").json(), "local-1798189293591" in path
+            assert comparable(ours, is_unfinished) == comparable(theirs, is_unfinished), path

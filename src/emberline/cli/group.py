@@ -13,7 +13,7 @@ from emberline.version import __version__ as pyspark_version
 
 _LAUNCHERS = ("submit", "shell")  # these read spark-submit's flags themselves
 _LINKERS = ("link", "unlink")
-_CLICK_COMMANDS = ("history", "doctor", "why", "trace", "whatif")
+_CLICK_COMMANDS = ("history", "doctor", "compare", "why", "trace", "whatif")
 
 
 class _LazyGroup(click.Group):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shutil
+import sys
 import textwrap
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,8 @@ import click
 
 if TYPE_CHECKING:
     from emberline.insight import Application
+
+_PATIENCE_S = 0.5
 
 
 class Refusal(click.ClickException):
@@ -20,12 +24,37 @@ class Refusal(click.ClickException):
 
 
 def read_log(path: str) -> Application:
-    from emberline.insight import LogError, load
+    from emberline.insight import LogError
 
     try:
-        return load(path)
+        return load_showing_progress(path)
     except LogError as error:
         raise Refusal(str(error)) from None
+
+
+def load_showing_progress(path: str) -> Application:
+    """On a terminal, a log that takes a while to read gets a bar on standard error, which is gone afterwards."""
+    from emberline.insight import load
+
+    if not sys.stderr.isatty():
+        return load(path)
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = "Reading the log", BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task, began = bar.add_task(""), time.monotonic()
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if time.monotonic() - began >= _PATIENCE_S:
+            bar.start()
+
+    try:
+        return load(path, advance)
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def write_file(path: Path, text: str) -> None:

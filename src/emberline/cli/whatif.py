@@ -11,6 +11,7 @@ from emberline.cli.reading import Refusal, read_log, wrapped
 from emberline.errors import EmberlineError
 from emberline.insight.whatif import Prediction, WhatIf
 from emberline.insight.whatif.changes import EXECUTORS_KEY
+from emberline.insight.whatif.prediction import TRUSTED_ERROR
 from emberline.insight.wording import counted, listed, one_line
 
 
@@ -30,8 +31,8 @@ def _pair(text: str, option: str) -> tuple[str, str]:
 def command(log: str, conf: tuple[str, ...], executors: int | None, sweep: str | None, as_json: bool) -> None:
     """Predict a run's time under other settings, by replaying it through the scheduler.
 
-    LOG is an event log of Emberline or Spark. The locality wait, executor count, cache memory, speculation and pool
-    mode can be changed.
+    LOG is an event log of Emberline or Spark. The locality wait, executors and their cores, SQL's shuffle partitions,
+    cache memory, speculation and pool mode can be changed.
     """
     changes = dict(_pair(text, "--conf") for text in conf) | ({EXECUTORS_KEY: str(executors)} if executors else {})
     variants = [changes]
@@ -60,6 +61,9 @@ def _lines(predictions: list[Prediction]) -> Iterator[str]:
     for prediction in predictions:
         if prediction.changes:
             yield _row(prediction)
+    if not first.is_trustworthy:
+        warning = f"The replay is over {TRUSTED_ERROR:.0%} off with nothing changed, which is too far to trust it."
+        yield click.style(f"\n{warning}", fg="yellow", bold=True)
     if not first.changes:
         yield "\nGive --conf, --executors or --sweep to predict a change."
     yield "\nWhat the replay cannot model:"

@@ -42,7 +42,7 @@ def ns(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
-def or_none(value: T | UnsetType) -> T | None:
+def or_none(value: T | UnsetType | None) -> T | None:
     return None if value is UNSET else value
 
 

@@ -304,8 +304,6 @@ class Application(Struct):
     attempt_id: str | None = None
     spark_version: str = ""
     is_emberline: bool = False  # False for real Spark
-    is_databricks: bool = False
-    exit_code: int | None = None
     started: float = 0.0
     ended: float | None = None  # None while in progress, or if the driver died
     last_time: float = 0.0  # of the latest event
@@ -317,8 +315,6 @@ class Application(Struct):
     rdds: dict[int, Rdd] = {}
     blocks: dict[str, Block] = {}
     executors: dict[str, Executor] = {}
-    profiles: dict[int, ResourceProfileAdded] = {}
-    queries: dict[int, Query] = {}
     exclusions: list[ExecutorExcluded] = []
     host_mismatches: list[HostMismatch] = []  # Emberline only
     trace: list[TraceStep] = []  # Emberline only
@@ -328,6 +324,16 @@ class Application(Struct):
     has_failed_job: bool = False  # a cancelled one does not count; an outline has this and the next, though no jobs
     last_job_failed: bool = False
     unlogged_metrics: frozenset[str] = frozenset()  # fields of `Metrics` that this log's tasks do not have
+    is_databricks: bool = False
+    exit_code: int | None = None
+    profiles: dict[int, ResourceProfileAdded] = {}
+    queries: dict[int, Query] = {}
+
+    @property
+    def engine(self) -> str:
+        return (
+            "Emberline" if self.is_emberline else f"Spark {self.spark_version}{' on Databricks' * self.is_databricks}"
+        )
 
     @property
     def properties(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ _ENGINE_SITE = re.compile(
     r" at (?:(?:PythonRDD|SerDeUtil|SparkHadoopWriter|CompletableFuture|FutureTask|ThreadPoolExecutor|Thread"
     r"|\w*Method\w*Accessor\w*)\.(?:scala|java)|<unknown>):-?\d+$"
 )
+_CALL_SITE = re.compile(r"\S+ at .+:\d+")
 _COLUMN_ID = re.compile(r"#\d+L?|, \[(?:plan_)?id=#?\d+\]")
 _BY_COST = (
     "Join|Cartesian",
@@ -43,7 +44,33 @@ def query_status(app: Application, query: Query) -> Literal["RUNNING", "COMPLETE
 def query_label(query: Query) -> str:
     """`query 3 (sales by region)`. Of a description that is one of Spark's own call sites, only the method is kept."""
     text = query.description.partition(" at ")[0] if is_engine_site(query.description) else query.description
-    return f"query {query.id} ({one_line(text, 60)})" if text.strip() else f"query {query.id}"
+    limit = 300 if _CALL_SITE.fullmatch(text) else 60  # a path is cut nowhere, and a statement early
+    return f"query {query.id} ({one_line(text, limit)})" if text.strip() else f"query {query.id}"
+
+
+def stage_label(app: Application, stage: Stage, *preferred: str, operator: Operator | None = None) -> str:
+    """The user's line behind a stage. Spark sometimes names its own code instead, so other sites are tried too.
+
+    All of a query's stages share one call site, so each is known by its query and an operator.
+    """
+    if query := app.query_of(stage):
+        operator = operator or main_operator(app, stage)
+        own_site = next((site for site in (*preferred, stage.name) if site and not is_engine_site(site)), "")
+        parts = (
+            query_label(query),
+            describe(operator, 80) if operator else "",
+            own_site * (own_site != query.description),
+        )
+        return ", ".join(filter(None, parts))
+    rdd_sites = [app.rdds[rdd_id].call_site for rdd_id in stage.rdd_ids]
+    job_sites = [app.jobs[job_id].name for job_id in stage.job_ids if job_id in app.jobs]
+    sites = (*preferred, stage.name, *rdd_sites, *job_sites)
+    if site := next((site for site in sites if site and not is_engine_site(site)), None):
+        return site
+    scans = dict.fromkeys(scope for scope in scopes_of(app, stage) if "Scan" in scope)
+    if stage.description or scans:
+        return ", ".join(filter(None, (stage.name.partition(" at ")[0], one_line(stage.description or "", 60), *scans)))
+    return stage.name
 
 
 def stages_of_query(app: Application, query: Query) -> list[Stage]:
@@ -84,7 +111,8 @@ def is_sql(app: Application, stage: Stage) -> bool:
 
 def main_operator(app: Application, stage: Stage) -> Operator | None:
     """The one most likely to account for the stage's time. Fused operators are not timed apart."""
-    operators = operators_of(app, stage)
+    query = app.query_of(stage)
+    operators = sorted(operators_of(app, stage), key=lambda operator: -((query and query.rows(operator)) or 0))
     kinds = (operator for kind in _BY_COST for operator in operators if re.search(kind, operator.name))
     return next(kinds, operators[0] if operators else None)
 

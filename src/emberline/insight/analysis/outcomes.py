@@ -17,7 +17,10 @@ JobOutcome = JobStatus | Literal["CANCELLED"]
 StageOutcome = StageStatus | Literal["CANCELLED", "NOT RUN"]
 
 _CANCELLED = re.compile(r"(?:\[\w+\] )?(?:Job|Stage)\b[^:\n]{0,40}?\bcancelled\b:? ?|(?=job \d+ finished$)")
-_PLANNED_REMOVAL = re.compile(r"(?i)killed by driver|idle|decommission|scale.?down|stopped by|application (end|stop)")
+_PLANNED_REMOVAL = re.compile(
+    r"(?i)killed by driver|explicit termination request|idle|decommission|scale.?down|autoscal|stopped by"
+    r"|application (end|stop)|cluster termination"
+)
 
 
 def cancellation(error: str | None) -> str | None:

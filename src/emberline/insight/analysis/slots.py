@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import heapq
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from emberline.insight.records import Application, Executor, Stage, Task
 
@@ -46,6 +46,21 @@ class _Steps:
         self.times = sorted(changes)
         self.values = list(accumulate(changes[time] for time in self.times))
 
+    @cached_property
+    def _areas(self) -> list[float]:
+        widths = (later - time for time, later in pairwise(self.times))
+        return list(
+            accumulate((max(0, value) * width for value, width in zip(self.values, widths, strict=False)), initial=0.0)
+        )
+
+    def area(self, start: float, end: float) -> float:
+        """The integral of the count, where it is positive."""
+        return max(0.0, self._area_until(end) - self._area_until(start))
+
+    def _area_until(self, time: float) -> float:
+        index = bisect_right(self.times, time) - 1
+        return self._areas[index] + max(0, self.values[index]) * (time - self.times[index]) if index >= 0 else 0.0
+
     def between(self, start: float, end: float) -> Iterator[tuple[float, float, int]]:
         """The start, end and value of each interval."""
         index = bisect_right(self.times, start)
@@ -60,6 +75,7 @@ class _Steps:
 class Slots:
     def __init__(self, app: Application) -> None:
         self._app = app
+        self._by_profile: dict[int, _Steps] = {}
 
     def of(self, executor: Executor) -> int:
         """As many as its cores allow, or its GPUs and other devices if tasks ask for those."""
@@ -76,8 +92,33 @@ class Slots:
     def during(self, stage: Stage) -> int:
         """The most slots that there were while the stage ran."""
         start, end = stage.first_launch or stage.submitted or 0.0, stage.completed or self._app.last_time
-        most = max(count for _, _, count in self._total.between(start, end))
+        most = max(count for _, _, count in self._suited_to(stage).between(start, end))
         return most or max(1, len({task.executor_id for task in stage.tasks}))
+
+    def most(self) -> int:
+        return max(self._total.values, default=0)
+
+    def absences(self, stage: Stage, start: float, end: float) -> Iterator[tuple[float, float]]:
+        """When there was no slot at all that could run the stage."""
+        return ((a, b) for a, b, count in self._suited_to(stage).between(start, end) if count <= 0 and b > a)
+
+    def capacity_s(self, start: float, end: float) -> float:
+        return self._total.area(start, end)
+
+    def idle_s(self, start: float, end: float) -> float:
+        return self._free.area(start, end)
+
+    def queueing_s(self, slots: int) -> float:
+        """How much longer the tasks would take if no more than that many could run at once, however they are cut."""
+        return sum(seconds * (count / slots - 1) for count, seconds in self._time_by_running.items() if count > slots)
+
+    @cached_property
+    def _time_by_running(self) -> dict[int, float]:
+        """For how long each number of tasks was running."""
+        seconds: dict[int, float] = defaultdict(float)
+        for start, end, count in _Steps(self._task_changes()).between(0.0, self._app.last_time):
+            seconds[count] += end - start
+        return seconds
 
     def idle_while_pending(self, stage: Stage) -> Iterator[tuple[float, float, int]]:
         """Each interval in which tasks of the stage had yet to start, and how many could have had a free slot."""
@@ -88,9 +129,25 @@ class Slots:
             if free > 0 and end > start:
                 yield start, end, min(free, len(launches) - bisect_right(launches, start))
 
-    def _capacity_changes(self) -> Counter[float]:
+    def _suited_to(self, stage: Stage) -> _Steps:
+        """A stage whose resource profile got no executors of its own runs on the others."""
+        if len(self._app.profiles) < 2:
+            return self._total
+        if stage.profile_id not in self._by_profile:
+            own = [each for each in self._app.executors.values() if each.profile_id == stage.profile_id and each.cores]
+            self._by_profile[stage.profile_id] = _Steps(self._capacity_changes(own)) if own else self._total
+        return self._by_profile[stage.profile_id]
+
+    def _task_changes(self) -> Counter[float]:
         changes: Counter[float] = Counter()
-        for executor in self._app.executors.values():
+        for task in self._app.tasks.values():
+            changes[task.launched] += 1
+            changes[released(task, self._app)] -= 1
+        return changes
+
+    def _capacity_changes(self, executors: Iterable[Executor]) -> Counter[float]:
+        changes: Counter[float] = Counter()
+        for executor in executors:
             changes[executor.added] += self.of(executor)
             if executor.removed is not None:
                 changes[executor.removed] -= self.of(executor)
@@ -98,12 +155,10 @@ class Slots:
 
     @cached_property
     def _total(self) -> _Steps:
-        return _Steps(self._capacity_changes())
+        return _Steps(self._capacity_changes(self._app.executors.values()))
 
     @cached_property
     def _free(self) -> _Steps:
-        changes = self._capacity_changes()
-        for task in self._app.tasks.values():
-            changes[task.launched] -= 1
-            changes[released(task, self._app)] += 1
+        changes = self._capacity_changes(self._app.executors.values())
+        changes.subtract(self._task_changes())
         return _Steps(changes)

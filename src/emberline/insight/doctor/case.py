@@ -7,16 +7,21 @@ the application's own running time, so the rules serve a two-second test as they
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
+from itertools import accumulate
 from typing import TypeVar
 
 from emberline.events.values import Locality
+from emberline.insight.analysis.account import Account, TimeSplit
 from emberline.insight.analysis.cache_reads import NETWORK_BYTES_PER_S, CacheRead, cache_reads
-from emberline.insight.analysis.slots import Slots, makespan
+from emberline.insight.analysis.operators import stage_label
+from emberline.insight.analysis.setup import Setup
+from emberline.insight.analysis.slots import Slots, makespan, task_cpus
+from emberline.insight.doctor.advice import Advice, spelled
 from emberline.insight.doctor.report import Finding
+from emberline.insight.queries import Operator
 from emberline.insight.records import Application, Stage, StageKey, Task
 from emberline.insight.wording import named, one_line
 
@@ -25,10 +30,6 @@ K = TypeVar("K", bound=Hashable)
 
 _ALWAYS_MATTERS_S = 300.0
 _NAMED_TASKS = 10
-_ENGINE_SITE = re.compile(
-    r" at (?:(?:PythonRDD|SerDeUtil|SparkHadoopWriter|CompletableFuture|FutureTask|ThreadPoolExecutor"
-    r"|\w*MethodAccessorImpl)\.(?:scala|java)|<unknown>):\d+$"
-)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -49,8 +50,62 @@ class Case:
         self.app = app
         self.slots = Slots(app)
         self.stages = [stage for stage in app.stages.values() if stage.tasks]
-        self._has_one_executor = sum(executor.cores > 0 for executor in app.executors.values()) < 2
+        self.workers = [executor for executor in app.executors.values() if executor.cores]
+        self.time = TimeSplit(app, self.slots)
         self._waits: dict[StageKey, float] = {}
+        self._sources: dict[StageKey, str] = {}
+
+    def setup(self, stage: Stage | None = None) -> Setup:
+        return Setup(self.app, stage)
+
+    @cached_property
+    def account(self) -> Account:
+        return self.time.account()
+
+    @cached_property
+    def most_cores(self) -> int:
+        return max(1, self.slots.most() * task_cpus(self.app))
+
+    @cached_property
+    def most_executors(self) -> int:
+        leavings = ((executor.removed, -1) for executor in self.workers if executor.removed is not None)
+        steps = sorted([*((executor.added, 1) for executor in self.workers), *leavings])
+        return max(accumulate(step for _, step in steps), default=0)
+
+    @cached_property
+    def last_busy(self) -> dict[str, float]:
+        """By executor, when its last task ended."""
+        ends = sorted((task.finished or self.app.last_time, task.executor_id) for task in self.app.tasks.values())
+        return {executor_id: end for end, executor_id in ends}
+
+    def lost_executor_during(self, stage: Stage) -> bool:
+        start, end = self.time.span_of(stage)
+        return any(start <= (executor.removed or 0.0) <= end for executor in self.workers if executor.removed_reason)
+
+    def release_idle_executors(self) -> Advice:
+        """Empty where that is not possible, or is done already."""
+        setup, dynamic = self.setup(), "spark.dynamicAllocation."
+        if self.app.is_databricks:
+            return Advice("Let the cluster scale down, and terminate it sooner when it is inactive.")
+        if setup.is_local or self.app.is_emberline:
+            return Advice("")
+        if setup.is_dynamic:
+            settings = {dynamic + "minExecutors": "1"} if setup.count(dynamic + "minExecutors", 0) > 1 else {}
+            settings |= (
+                {dynamic + "executorIdleTimeout": "60s"}
+                if setup.seconds(dynamic + "executorIdleTimeout", 60) > 60
+                else {}
+            )
+        else:
+            settings = {dynamic + "enabled": "true"}
+            if not setup.flag("spark.shuffle.service.enabled", False) and self.app.version < (3, 4):
+                key = (
+                    dynamic + "shuffleTracking.enabled"
+                    if self.app.version >= (3, 0)
+                    else "spark.shuffle.service.enabled"
+                )
+                settings |= setup.changes({key: "true"})
+        return Advice(f"To give idle executors back, set {spelled(settings)}." if settings else "", settings)
 
     @cached_property
     def running_s(self) -> float:
@@ -134,10 +189,16 @@ class Case:
     def _may_have_waited(self, stage: Stage) -> bool:
         if any(task.placement for task in stage.tasks):
             return any(task.placement and task.placement.waited_s for task in stage.tasks)
-        if stage.failure or self.app.exclusions or self._has_one_executor:
+        if stage.failure or self.app.exclusions or len(self.workers) < 2 or not self._is_willing_to_wait:
             return False
         placed = any(task.locality not in (Locality.PROCESS_LOCAL, Locality.NO_PREF) for task in stage.tasks)
         return placed or stage.key in self._stages_reading_cache
+
+    @cached_property
+    def _is_willing_to_wait(self) -> bool:
+        setup = self.setup()
+        general_s = setup.seconds("spark.locality.wait", 3)
+        return any(setup.seconds(f"spark.locality.wait.{level}", general_s) for level in ("process", "node", "rack"))
 
     def _waited_s(self, stage: Stage) -> float:
         # Between any two tasks a slot is idle for a moment, and that is no wait. Spark's driver takes longer over it.
@@ -154,12 +215,10 @@ class Case:
     def stages_of(self, tasks: Iterable[Task]) -> list[Stage]:
         return [self.app.stages[key] for key in sorted({(task.stage_id, task.stage_attempt) for task in tasks})]
 
-    def source(self, stage: Stage, *preferred: str) -> str:
-        """The user's line behind a stage. Spark sometimes names its own code instead, so other sites are tried too."""
-        rdd_sites = [self.app.rdds[rdd_id].call_site for rdd_id in stage.rdd_ids]
-        job_sites = [self.app.jobs[job_id].name for job_id in stage.job_ids]
-        sites = (*preferred, stage.name, *rdd_sites, *job_sites)
-        return next((site for site in sites if site and not _ENGINE_SITE.search(site)), stage.name)
+    def source(self, stage: Stage) -> str:
+        if stage.key not in self._sources:
+            self._sources[stage.key] = stage_label(self.app, stage)
+        return self._sources[stage.key]
 
     def rdd_name(self, rdd_id: int) -> str:
         return f"RDD {rdd_id} ({one_line(self.app.rdds[rdd_id].name, 60)})"
@@ -174,23 +233,23 @@ class Case:
         seconds_lost: float,
         *,
         evidence: Iterable[str],
-        fix: str,
+        advice: Advice,
         stages: Iterable[Stage],
         tasks: Iterable[Task] = (),
         executor_ids: Iterable[str] = (),
         rdd_ids: Iterable[int] = (),
         source: str | None = None,
-        settings: Mapping[str, str] | None = None,
+        operator: Operator | None = None,
     ) -> Finding:
         """Empty lines of evidence are dropped. The source defaults to that of the first stage."""
         stages = list(stages)
-        source = self.source(stages[0], source or "") if stages else source
+        source = stage_label(self.app, stages[0], source or "", operator=operator) if stages else source
         return Finding(
             id=finding_id,
             title=one_line(title),
             seconds_lost=round(seconds_lost, 3),
             evidence=[one_line(line) for line in evidence if line],
-            fix=one_line(fix),
+            fix=one_line(advice.text, 900),
             source=source and one_line(source),
             stage_ids=tuple(dict.fromkeys(stage.id for stage in stages)),
             stage_attempts=tuple(dict.fromkeys(stage.key for stage in stages)),
@@ -198,5 +257,6 @@ class Case:
             task_ids=tuple(task.id for task in sorted(tasks, key=lambda task: -task.duration_s)[:_NAMED_TASKS]),
             executor_ids=tuple(dict.fromkeys(executor_ids)),
             rdd_ids=tuple(rdd_ids),
-            settings=dict(settings or {}),
+            settings=dict(advice.settings),
+            query_ids=tuple(sorted({stage.query_id for stage in stages if stage.query_id is not None})),
         )

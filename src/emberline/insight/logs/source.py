@@ -176,9 +176,9 @@ def is_one_log(folder: str, names: Iterable[str]) -> bool:
 
 
 def logs_in(path: str) -> list[str]:
-    """The path or URL of whatever in a folder may be a log."""
+    """The path or URL of whatever in a folder may be a log. A pipe is left out, since nothing may be writing to it."""
     file_system, folder = open_file_system(path)
-    names = (entry.name for entry in file_system.list(folder))
+    names = (entry.name for entry in file_system.list(folder) if not entry.is_special)
     return [posixpath.join(path, name) for name in sorted(filter(may_be_log, names))]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import msgspec
 
@@ -90,7 +91,7 @@ class QueryTracker:
 
 
 def _is_query_id(key: str) -> bool:
-    return key in (_QUERY_ID, "spark.sql.execution.root.id", "spark.sql.execution.parent")
+    return key.endswith((".id", ".execution.parent"))
 
 
 def _decode(accumulables: msgspec.Raw) -> list[schema.Accumulable]:
@@ -101,12 +102,12 @@ def _decode(accumulables: msgspec.Raw) -> list[schema.Accumulable]:
         return []
 
 
-def _whole(update: object) -> int | None:
+def _whole(update: Any) -> int | None:
     try:
-        value = int(update)  # type: ignore[call-overload]
+        value = int(update)
     except (TypeError, ValueError, OverflowError):
         return None
-    return value if value < 2**63 else None  # type: ignore[no-any-return]
+    return value if value < 2**63 else None
 
 
 def _record(query: Query, accumulator_id: int, value: int, at: tuple[int, int, int] | None) -> None:

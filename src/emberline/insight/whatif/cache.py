@@ -13,6 +13,7 @@ class Cache:
         self._free_bytes = capacity_bytes
         self.in_memory: OrderedDict[str, BlockCost] = OrderedDict()
         self.on_disk: dict[str, BlockCost] = {}
+        self.last_stage_id: int | None = None  # of the tasks that its executor has run
 
     def store(self, block: BlockCost) -> list[BlockStatus]:
         """Returns a report of each block that has changed."""
@@ -26,6 +27,15 @@ class Cache:
         self.in_memory[block.name] = block
         self._free_bytes -= block.size
         return [*map(self._spill, victims), BlockStatus(block.name, block.level, block.size, 0, "stored")]
+
+    def make_room(self, size: int) -> list[BlockStatus]:
+        """For something that is not kept."""
+        evicted = []
+        while self.in_memory and self._free_bytes < size:
+            _, victim = self.in_memory.popitem(last=False)
+            self._free_bytes += victim.size
+            evicted.append(self._spill(victim))
+        return evicted
 
     def drop_rdd(self, rdd_id: int) -> None:
         for block in [block for block in self.in_memory.values() if block.rdd_id == rdd_id]:

@@ -6,28 +6,39 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from itertools import cycle, islice
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from emberline.config import scheduling
 from emberline.config.cluster import EXECUTOR_MEMORY
 from emberline.config.parsers import integer
-from emberline.config.setting import Settings
+from emberline.config.setting import Setting, Settings
 from emberline.config.storage import MEMORY_FRACTION
 from emberline.errors import SettingError
-from emberline.insight.analysis.slots import Slots
+from emberline.events.values import ExecutorLostFailure
+from emberline.insight.analysis.slots import Slots, task_cpus
 from emberline.insight.records import Application, Executor
+from emberline.insight.whatif.presence import workers
 
 EXECUTORS_KEY = "spark.executor.instances"
-_MOST_EXECUTORS = 100_000
+CORES_KEY = "spark.executor.cores"
+PARTITIONS_KEY = "spark.sql.shuffle.partitions"
+_MOST = {EXECUTORS_KEY: 100_000, CORES_KEY: 1024, PARTITIONS_KEY: 100_000}
+_MOST_SLOTS = 200_000
+_HALF_A_REVIVE_S = 0.5  # Spark notices that a wait has run out only at its next offer, and makes one each second
+_WAITS: tuple[Setting[Any], ...] = (
+    scheduling.LOCALITY_WAIT,
+    scheduling.LOCALITY_WAIT_PROCESS,
+    scheduling.LOCALITY_WAIT_NODE,
+    scheduling.LOCALITY_WAIT_RACK,
+)
 _SPARK_RESERVED_BYTES = 300 * 1024**2
-_MODELLED = {EXECUTORS_KEY} | {
+_MODELLED = set(_MOST) | {
     setting.key
     for setting in (
-        scheduling.LOCALITY_WAIT,
-        scheduling.LOCALITY_WAIT_PROCESS,
-        scheduling.LOCALITY_WAIT_NODE,
-        scheduling.LOCALITY_WAIT_RACK,
+        *_WAITS,
         scheduling.LOCALITY_LEGACY_RESET,
         scheduling.LOCALITY_PATIENCE,
         scheduling.REDUCE_LOCALITY,
@@ -53,6 +64,9 @@ class Machine(Struct, frozen=True):
     slots: int
     cache_bytes: float
     added: float  # by the log's clock
+    removed: float | None = None
+    profile_id: int = 0
+    dies: bool = False  # it was removed under running tasks
 
 
 def can_model(key: str) -> bool:
@@ -73,42 +87,68 @@ def settings_of(app: Application, changes: Mapping[str, str]) -> Settings:
     if lacks_pool_file(app):
         del values[scheduling.ALLOCATION_FILE.key]
     values = {key: value for key, value in {**values, **changes}.items() if value}
+    values = {key: value for key, value in values.items() if key not in _MOST}
     if not app.is_emberline:
         values.setdefault(scheduling.LOCALITY_WAIT.key, "3s")
+        given = Settings(values)
+        for wait in _WAITS:
+            if wait.key in values and (wait_s := given[wait]):
+                values[wait.key] = f"{wait_s + _HALF_A_REVIVE_S}s"
+    if app.version < (4, 0):
+        values = {scheduling.SPECULATION_QUANTILE.key: "0.75", scheduling.SPECULATION_MULTIPLIER.key: "1.5"} | values
     return Settings(values | {scheduling.NETWORK_TIMEOUT.key: "100000d"})
 
 
 def machines_of(app: Application, changes: Mapping[str, str]) -> list[Machine]:
-    recorded = _at_peak(app)
-    count = _executor_count(changes) or len(recorded)
+    """The log's executors, which come and go as they did. Another number of them are like its largest set, and stay."""
+    count, cores = count_in(changes, EXECUTORS_KEY), count_in(changes, CORES_KEY)
+    if cores and cores < task_cpus(app):
+        raise SettingError(f"{CORES_KEY} cannot be {cores}: each of this run's tasks takes {task_cpus(app)} cores.")
+    recorded = _at_peak(app) if count else workers(app)
     before, after = settings_of(app, {}), settings_of(app, changes)
     own_hosts = len({executor.host for executor in recorded}) == len(recorded) > 1
+    died = {task.executor_id for task in app.tasks.values() if isinstance(task.reason, ExecutorLostFailure)}
     slots, machines = Slots(app), []
-    for index, executor in enumerate(islice(cycle(recorded), count)):
+    for index, executor in enumerate(islice(cycle(recorded), count or len(recorded))):
         host = f"{executor.host}+{index}" if own_hosts and index >= len(recorded) else executor.host
-        cache_bytes = _cache_bytes(app, executor, before, after, share=1 if own_hosts else len(recorded) / count)
-        machines.append(Machine(host, executor.rack, max(1, slots.of(executor)), cache_bytes, executor.added))
+        share = len(recorded) / count if count and not own_hosts else 1
+        machine = Machine(
+            host,
+            executor.rack,
+            max(1, slots.of(replace(executor, cores=cores) if cores else executor)),
+            _cache_bytes(app, executor, before, after, share),
+            executor.added,
+        )
+        if not count:
+            machine = replace(
+                machine, removed=executor.removed, profile_id=executor.profile_id, dies=executor.id in died
+            )
+        machines.append(machine)
+    if sum(machine.slots for machine in machines) > _MOST_SLOTS:
+        raise SettingError(f"A replay takes at most {_MOST_SLOTS:,} cores in all. Ask for fewer.")
     return machines
 
 
-def _executor_count(changes: Mapping[str, str]) -> int | None:
-    if not (text := changes.get(EXECUTORS_KEY)):
+def executor_count(app: Application, changes: Mapping[str, str]) -> int:
+    """The most that a replay has at once."""
+    return count_in(changes, EXECUTORS_KEY) or len(_at_peak(app))
+
+
+def count_in(changes: Mapping[str, str], key: str) -> int | None:
+    if not (text := changes.get(key)):
         return None
     try:
         count = integer(1)(text)
     except ValueError as error:
-        raise SettingError(f"{EXECUTORS_KEY} cannot be {text!r}: {error}.") from None
-    if count > _MOST_EXECUTORS:
-        raise SettingError(f"A replay takes at most {_MOST_EXECUTORS:,} executors, not {count:,}.")
+        raise SettingError(f"{key} cannot be {text!r}: {error}.") from None
+    if count > _MOST[key]:
+        raise SettingError(f"In a replay, {key} is at most {_MOST[key]:,}, not {count:,}.")
     return count
 
 
 def _at_peak(app: Application) -> list[Executor]:
     """The executors at the moment when there were most, one from each host in turn."""
-    used = {task.executor_id for task in app.tasks.values()}
-    executors = [executor for executor in app.executors.values() if executor.cores or executor.id in used]
-    if not executors:
-        return [Executor("unknown", "unknown", 0.0)]
+    executors = workers(app)
     steps = sorted([(e.added, 1) for e in executors] + [(e.removed, -1) for e in executors if e.removed is not None])
     alive = most = 0
     peak = 0.0

@@ -15,7 +15,8 @@ SITE = CallSite("replay", "log", 0)
 class Graph:
     """A recorded stage's id serves as the id of the shuffle that it writes."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, stages: dict[int, StageCost]) -> None:
+        self.stages = stages
         self._blocks = recording.blocks.by_name
         self._ids = count(-1, -1)  # cached RDDs keep their own ids, which name their blocks
         self._cached: dict[int, RddNode] = {}
@@ -23,7 +24,7 @@ class Graph:
             node = self._cached.setdefault(block.rdd_id, RddNode(block.rdd_id, "cached", SITE, 0, level=block.level))
             node.num_partitions = max(node.num_partitions, block.partition + 1)
         self._nodes: dict[int, RddNode] = {}
-        for stage in recording.stages.values():
+        for stage in stages.values():
             self._nodes[stage.id] = self._build(stage)
 
     def node(self, stage: StageCost) -> RddNode:

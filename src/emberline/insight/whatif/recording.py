@@ -6,17 +6,20 @@ what it paid for being away from its cached data.
 
 from __future__ import annotations
 
+import heapq
 from bisect import bisect_right
 from collections import defaultdict
 from statistics import median
 
 from msgspec import Struct
 
-from emberline.events.values import Locality
-from emberline.insight.analysis.slots import released
+from emberline.events.values import ExecutorLostFailure, Locality
+from emberline.insight.analysis.slots import Slots, released
 from emberline.insight.records import Application, Job, Task
 from emberline.insight.whatif.blocks import BlockCosts
+from emberline.insight.whatif.presence import workers
 
+_SPARK_UNROLL_BYTES = 1024**2  # the room that an executor makes in its cache to receive a stage's code
 _SKEWED = 1.5  # a task with this many times the median's data is slow anywhere
 
 
@@ -57,6 +60,7 @@ class Burst(Struct):
     start: float  # by the log's clock
     end: float
     jobs: list[JobCost]
+    profile_ids: set[int]  # the kinds of executor that they ran on
 
 
 class Recording:
@@ -64,14 +68,17 @@ class Recording:
         self._app = app
         self._releases = sorted(released(task, app) for task in app.tasks.values())
         self._unpersists = sorted((rdd.unpersisted, rdd.id) for rdd in app.rdds.values() if rdd.unpersisted)[::-1]
+        self._ready = {executor.id: executor.added for executor in workers(app)}
+        self._handovers = _handovers(app)
         self.blocks = BlockCosts(app)
         self._ends: dict[int, float] = {}
         self.stages: dict[int, StageCost] = {}
         for stage_id in sorted(app.stages_by_id):
             if tasks := [task for attempt in app.attempts(stage_id) for task in attempt.tasks]:
-                self._ends[stage_id] = max(task.finished or app.last_time for task in tasks)
+                self._ends[stage_id] = max(task.finished or self._freed(task) for task in tasks)
                 self.stages[stage_id] = self._stage(stage_id, tasks)
         self.measured_s = 0.0
+        self.code_bytes = 0 if app.is_emberline else _SPARK_UNROLL_BYTES
         self.bursts = [self._burst(jobs) for jobs in self._overlapping()]
 
     def _end(self, job: Job) -> float:
@@ -109,7 +116,8 @@ class Recording:
                 dropped.append(self._unpersists.pop()[1])
             last = self._last_stage(job, ran)
             costs[job.id] = JobCost(job.id, last, job.pool, after.id if after else None, delay_s, tail_s, dropped)
-        return Burst(jobs[0].submitted, self._end(by_end[-1]), list(costs.values()))
+        profile_ids = {self._app.stages[key].profile_id for job in jobs for key in job.ran_stages}
+        return Burst(jobs[0].submitted, self._end(by_end[-1]), list(costs.values()), profile_ids)
 
     def _last_stage(self, job: Job, ran: list[int]) -> StageCost:
         if ran and ran[-1] == max(job.stage_ids, default=None):
@@ -125,18 +133,21 @@ class Recording:
         sizes = [max(task.metrics.input_bytes + task.metrics.shuffle_read_bytes for task in own) for own in attempts]
         typical_s, typical_size = median(cost.work_s for cost in costs), median(sizes)
         for cost, size, own in zip(costs, sizes, attempts, strict=True):
-            if size <= _SKEWED * typical_size and not any(task.speculative and task.succeeded for task in own):
-                cost.copy_s = min(cost.work_s, typical_s)
+            if not any(task.speculative for task in own):
+                cost.copy_s = min(cost.work_s, typical_s) if size <= _SKEWED * typical_size else cost.copy_s
         parent_ids = [parent for parent in self._app.attempts(stage_id)[0].parent_ids if parent in self.stages]
-        follows_shuffle = any(_origin(task) == "shuffle" for task in tasks)
+        follows_shuffle = 2 * sum(_origin(task) == "shuffle" for task in tasks) >= len(tasks)
         return StageCost(stage_id, parent_ids, costs, self._lead_s(tasks[0], parent_ids), follows_shuffle)
 
     def _task(self, attempts: list[Task]) -> TaskCost:
         """Retries are folded into one long task. A task that a copy overtook lasts until it was killed."""
         winner = next((task for task in reversed(attempts) if task.succeeded), attempts[-1])
         reads = self.blocks.by_task.get(winner.id, [])
-        work_s = sum(self._work_s(task) for task in attempts if not task.speculative)
-        cost = TaskCost(work_s, self._work_s(winner), winner.getting_result_s, tuple(read.block for read in reads))
+        work_s = sum(
+            self._work_s(task) for task in attempts if not task.speculative and (task is winner or not _died(task))
+        )
+        fetch_s = max(0.0, (winner.finished or 0.0) - self._freed(winner))
+        cost = TaskCost(work_s, self._work_s(winner), fetch_s, tuple(read.block for read in reads))
         cost.shuffle_bytes = winner.metrics.shuffle_write_bytes
         if winner.placement and _origin(winner) in ("source", "checkpoint"):
             cost.source_hosts = tuple(place.host for place in winner.placement.preferred)
@@ -146,7 +157,12 @@ class Recording:
         return cost
 
     def _work_s(self, task: Task) -> float:
-        return max(0.0, released(task, self._app) - task.launched - self.blocks.seconds_in(task.id))
+        return max(0.0, self._freed(task) - task.launched - self.blocks.seconds_in(task.id))
+
+    def _freed(self, task: Task) -> float:
+        if task.finished is None:  # its end was not logged, but it cannot have outlived its stage
+            return self._app.stage_of(task).completed or self._app.last_time
+        return self._handovers.get(task.id) or released(task, self._app)
 
     def _lead_s(self, first: Task, parent_ids: list[int]) -> float:
         stage = self._app.stage_of(first)
@@ -154,7 +170,34 @@ class Recording:
         asked = min((self._app.jobs[job_id].submitted for job_id in stage.job_ids), default=submitted)
         ready = max([asked, *(self._ends[parent] for parent in parent_ids)])
         queued = bisect_right(self._releases, first.launched) > bisect_right(self._releases, submitted)
+        queued |= self._ready.get(first.executor_id, 0.0) > submitted
         return max(0.0, (submitted if queued else first.launched) - ready)
+
+
+def _handovers(app: Application) -> dict[int, float]:
+    """By task, when its slot went to the next task, where that is not when the log says that it ended.
+
+    Spark frees a slot before it stamps the task's end, and takes a moment to fill one. For short tasks both matter.
+    """
+    slots, longest_gap_s = Slots(app), 0.005 if app.is_emberline else 0.05
+    sizes = {executor.id: slots.of(executor) for executor in app.executors.values()}
+    holders: dict[str, list[tuple[float, int]]] = defaultdict(list)
+    handovers = {}
+    for task in sorted(app.tasks.values(), key=lambda task: task.launched):
+        ends = holders[task.executor_id]
+        if 0 < sizes[task.executor_id] <= len(ends):
+            end, previous = heapq.heappop(ends)
+            was_pending = (app.stage_of(task).first_launch or task.launched) < end
+            if task.launched < end or (was_pending and task.launched - end < longest_gap_s):
+                handovers[previous] = task.launched
+        if task.finished is not None:
+            heapq.heappush(ends, (released(task, app), task.id))
+    return handovers
+
+
+def _died(task: Task) -> bool:
+    """A replay loses that executor too, and with it the work that it was doing."""
+    return isinstance(task.reason, ExecutorLostFailure)
 
 
 def _thread(job: Job) -> Thread:

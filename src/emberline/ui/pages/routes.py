@@ -18,7 +18,7 @@ from emberline.insight.analysis.outcomes import Outcomes, application_outcome
 from emberline.insight.trace import to_chrome, trace_job
 from emberline.ui.catalog import Catalog, Run, UnknownRunError
 from emberline.ui.live_catalog import LIVE_KEY, LiveCatalog
-from emberline.ui.pages import cluster, findings, jobs, stages, storage
+from emberline.ui.pages import cluster, findings, jobs, sql, stages, storage
 from emberline.ui.pages.render import Context, render
 from emberline.ui.pages.tables import Table
 from emberline.ui.pages.totals import Totals
@@ -38,6 +38,8 @@ _PAGES: dict[str, tuple[str, str, View]] = {  # the menu entry, the template and
     "/stages/{stage:int}/{attempt:int}": ("Stages", "stage", stages.stage),
     "/stages/{stage:int}/why": ("Stages", "stage_why", stages.why),
     "/tasks/{task:int}": ("Stages", "task", stages.task),
+    "/sql": ("SQL", "queries", sql.query_list),
+    "/sql/{query:int}": ("SQL", "query", sql.query),
     "/storage": ("Storage", "storage", storage.overview),
     "/storage/rdd/{rdd:int}": ("Storage", "rdd", storage.rdd),
     "/blocks/{block:path}": ("Storage", "block", storage.block),

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from emberline.insight.analysis.cache_reads import CacheRead
+from emberline.insight.doctor.advice import Advice, more_heap, spelled
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.doctor.rules.locality import spread_the_cache
@@ -38,20 +39,21 @@ def cache_eviction(case: Case) -> Iterator[Finding]:
     rereads = Counter(read.rdd_id for read in case.reads if read.outcome != "first")
     evidence = [_describe_misses(case, by_rdd[rdd_id], rereads[rdd_id]) for rdd_id in rdd_ids[:4]]
     tasks = [app.tasks[task_id] for task_id in wasted]
+    settings = more_heap(case.setup(), max(1.5, 1.2 * _wanted_bytes(case) / (_room_bytes(case) or math.inf)))
     fix = (
         "Persist with StorageLevel.MEMORY_AND_DISK, so that what does not fit is read back and not computed again; "
-        "or raise spark.executor.memory."
+        f"or set {spelled(settings)}."
     )
     title = f"{counted(len(misses), 'cached partition')} had to be computed again for want of memory"
     if not misses:
-        fix = "Raise spark.executor.memory, or unpersist() the RDDs that are no longer read."
+        fix = f"Set {spelled(settings)}, or unpersist() what is no longer read."
         title = f"{counted(len(from_disk), 'cached partition')} had to be read from disk for want of memory"
     yield case.finding(
         "cache-eviction",
         title,
         lost_s,
         evidence=[*evidence, _describe_evictors(case, set(rdd_ids)), _describe_memory(case)],
-        fix=fix,
+        advice=Advice(fix, settings),
         stages=case.stages_of(tasks),
         tasks=tasks,
         rdd_ids=rdd_ids,
@@ -83,15 +85,19 @@ def _describe_evictors(case: Case, rdd_ids: set[int]) -> str:
     return f"The room went to {listed(name for name, _ in evictors.most_common())}." if evictors else ""
 
 
+def _wanted_bytes(case: Case) -> int:
+    return sum(max(event.size for event in block.history) for _, _, block in case.app.rdd_blocks() if block.history)
+
+
+def _room_bytes(case: Case) -> int:
+    return sum(executor.max_memory_bytes for executor in case.workers)
+
+
 def _describe_memory(case: Case) -> str:
-    sizes = [max(event.size for event in block.history) for _, _, block in case.app.rdd_blocks() if block.history]
-    room = sum(executor.max_memory_bytes for executor in case.app.executors.values() if executor.cores)
-    if not any(sizes) or not room:
+    wanted, room = _wanted_bytes(case), _room_bytes(case)
+    if not wanted or not room:
         return f"The executors had {size(room)} for caching and execution together." if room else ""
-    return (
-        f"The blocks of known size come to {size(sum(sizes))}; "
-        f"the executors had {size(room)} for caching and execution."
-    )
+    return f"The blocks of known size come to {size(wanted)}; the executors had {size(room)} for caching and execution."
 
 
 def cache_concentrated(case: Case) -> Iterator[Finding]:
@@ -122,7 +128,7 @@ def cache_concentrated(case: Case) -> Iterator[Finding]:
                 f"That cost {duration(waited_s)} in waiting for the holder and {duration(moved_s)} in remote reads. "
                 "Findings on locality count the same seconds.",
             ],
-            fix=spread_the_cache(case),
+            advice=spread_the_cache(case),
             stages=[stage for stage, _ in crowded],
             executor_ids=[holder],
             rdd_ids=sorted({reads[0].rdd_id for _, reads in crowded}),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +11,7 @@ from collections.abc import Iterator
 from emberline.events.values import Locality
 from emberline.insight.analysis.cache_reads import CacheRead
 from emberline.insight.analysis.slots import wait_settings
+from emberline.insight.doctor.advice import Advice, spelled
 from emberline.insight.doctor.case import Case, grouped
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Stage, Task
@@ -18,6 +21,7 @@ _MISS_SHARE = 0.25  # of a stage's reads; a straggler or two that move at the en
 _MIN_MISSES = 3
 _OFF_HOST = (Locality.RACK_LOCAL, Locality.ANY)
 _WAIT = "spark.locality.wait"
+_OBJECT_STORE = re.compile(r"\b(?:s3[an]?|gs|abfss?|wasbs?|adl|oss|dbfs):/")
 
 
 def poor_locality(case: Case) -> Iterator[Finding]:
@@ -39,7 +43,6 @@ def _remote_cache_reads(case: Case, hits: list[tuple[Stage, list[CacheRead]]]) -
     stages = case.stages_of(tasks)
     holder, served = Counter(read.holder for read in reads).most_common(1)[0]
     is_on_one = served > 0.75 * len(reads)
-    fix, settings = (spread_the_cache(case), {}) if is_on_one else _wait_longer(case, tasks)
     cost = ("" if case.app.is_emberline else "about ") + duration(sum(read.seconds for read in remote))
     yield case.finding(
         "poor-locality",
@@ -51,39 +54,38 @@ def _remote_cache_reads(case: Case, hits: list[tuple[Stage, list[CacheRead]]]) -
             f"Executor {holder} held the block for {served:,} of the {len(reads):,} reads." if is_on_one else "",
             f"{_WAIT} was {case.app.properties[_WAIT]}." if _WAIT in case.app.properties else "",
         ],
-        fix=fix,
+        advice=spread_the_cache(case) if is_on_one else _wait_longer(case, tasks),
         stages=stages,
         tasks=tasks,
         rdd_ids=rdd_ids,
-        settings=settings,
     )
 
 
-def _wait_longer(case: Case, tasks: list[Task]) -> tuple[str, dict[str, str]]:
+def _wait_longer(case: Case, tasks: list[Task]) -> Advice:
     waits = wait_settings(case.app)
-    longer = f"{max(3, round(3 * statistics.median(task.duration_s for task in tasks)))}s"
+    longer_s = max(3, round(3 * statistics.median(task.duration_s for task in tasks)))
     if case.app.is_emberline and waits:
         return _unset(waits)
-    if not case.app.is_emberline and waits.get(_WAIT, "3s") != longer:
-        return f"Let tasks wait for their block's executor: set {_WAIT}={longer}.", {_WAIT: longer}
-    return "Give each block a second place to be read in: persist with MEMORY_ONLY_2.", {}
+    if not case.app.is_emberline and case.setup().seconds(_WAIT, 3, "ms") < longer_s:
+        settings = {_WAIT: f"{longer_s}s"}
+        return Advice(f"Let tasks wait for their block's executor: set {spelled(settings)}.", settings)
+    return Advice("Give each block a second place to be read in: persist with MEMORY_ONLY_2.")
 
 
-def _unset(waits: dict[str, str]) -> tuple[str, dict[str, str]]:
+def _unset(waits: dict[str, str]) -> Advice:
     fix = f"Unset {listed(waits)}. A task then waits for exactly as long as that is cheaper than moving its data."
-    return fix, dict.fromkeys(waits, "")
+    return Advice(fix, dict.fromkeys(waits, ""))
 
 
-def spread_the_cache(case: Case) -> str:
-    if case.app.is_emberline:
-        return (
+def spread_the_cache(case: Case) -> Advice:
+    setup, key = case.setup(), "spark.scheduler.minRegisteredResourcesRatio"
+    if case.app.is_emberline or setup.is_dynamic or setup.number(key, 0) >= 1:
+        return Advice(
             "Spread the blocks: call repartition(sc.defaultParallelism * 2) before cache(), "
             "and fill the cache while every executor is up and free."
         )
-    return (
-        "Fill the cache only once every executor is up: set spark.scheduler.minRegisteredResourcesRatio=1.0, "
-        "or repartition() before cache()."
-    )
+    fix = f"Fill the cache only once every executor is up: set {key}=1.0, or repartition() before cache()."
+    return Advice(fix, {key: "1.0"})
 
 
 def _often_forced_away(reads: list[CacheRead]) -> bool:
@@ -116,10 +118,17 @@ def _remote_input(case: Case) -> Iterator[Finding]:
                     f"Tasks ran {_levels(case.stages_of(far))}.",
                     f"Byte for byte, those off the data's hosts took {duration(sum(wasted.values()))} longer in all.",
                 ],
-                fix=f"Run executors on the hosts that store the input; if they already do, raise {_WAIT}.node.",
+                advice=_wait_for_the_host(case, far),
                 stages=case.stages_of(far),
                 tasks=far,
             )
+
+
+def _wait_for_the_host(case: Case, far: list[Task]) -> Advice:
+    setup, key = case.setup(), f"{_WAIT}.node"
+    before_s = setup.seconds(key, setup.seconds(_WAIT, 3, "ms"), "ms")
+    settings = {key: f"{math.ceil(max(3, 2 * before_s, statistics.median(task.duration_s for task in far)))}s"}
+    return Advice(f"Run executors on the hosts that store the input; if they do, set {spelled(settings)}.", settings)
 
 
 def _slowdown_off_host(tasks: list[Task]) -> dict[int, float]:
@@ -147,10 +156,8 @@ def locality_wait(case: Case) -> Iterator[Finding]:
     waits = wait_settings(case.app)
     waited = [task for task in worst.tasks if task.placement and task.placement.waited_s]
     declined = sum(task.placement.offers_declined for task in waited if task.placement)
-    settings = dict.fromkeys([_WAIT, *waits], "0s")
-    fix = f"Set {listed(f'{key}=0s' for key in settings)}, so that a free core takes the next task at once."
-    if case.app.is_emberline and waits:
-        fix, settings = _unset(waits)
+    settings = {key: "0s" for key in (_WAIT, *waits) if case.setup().seconds(key, 3)}
+    advice = Advice(f"Set {spelled(settings)}, so that a free core takes the next task at once.", settings)
     default = "The wait was cost-based." if case.app.is_emberline else f"{_WAIT} was at its default, 3s per level."
     yield case.finding(
         "locality-wait",
@@ -166,10 +173,9 @@ def locality_wait(case: Case) -> Iterator[Finding]:
             else "",
             f"The settings were {listed(f'{key}={value}' for key, value in waits.items())}." if waits else default,
         ],
-        fix=fix,
+        advice=_unset(waits) if case.app.is_emberline and waits else advice,
         stages=stages,
         tasks=waited,
-        settings=settings,
     )
 
 
@@ -199,7 +205,7 @@ def host_mismatch(case: Case) -> Iterator[Finding]:
             f"The executors' hosts are spelled {hosts}.",
             "What the remote reads cost is not counted, since no local read shows what they would have taken.",
         ],
-        fix=(
+        advice=Advice(
             "If these are the same machines, make both sides use one spelling, through DNS, "
             "/etc/hosts or SPARK_LOCAL_HOSTNAME. If not, run executors where the data is."
         ),
@@ -211,6 +217,8 @@ def _stages_matching_no_host(case: Case) -> list[Stage]:
     """Source stages that ran wholly at ANY, in an application where no source task ever reached its host."""
     reading_cache = {read.task.stage_id for read in case.reads if read.is_hit}
     sources = [s for s in case.stages if not s.parent_ids and s.id not in reading_cache and len(s.tasks) >= 2]
+    if any(_OBJECT_STORE.search(rdd.name) for rdd in case.app.rdds.values()):  # it is remote to everyone
+        return []
     if any(task.locality == Locality.NODE_LOCAL for stage in sources for task in stage.tasks):
         return []
     return [stage for stage in sources if all(task.locality == Locality.ANY for task in stage.tasks)]

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from emberline.insight.analysis.cache_reads import is_persisted_in
+from emberline.insight.analysis.operators import stage_label
+from emberline.insight.doctor.advice import Advice
 from emberline.insight.doctor.case import Case
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Rdd, Stage
@@ -49,7 +51,7 @@ def uncached_reuse(case: Case) -> Iterator[Finding]:
 
 
 def _finding(case: Case, work: _Work, stages: list[Stage], pass_s: float, is_hidden: bool) -> Finding:
-    site = case.source(stages[0], work.call_site)
+    site = stage_label(case.app, stages[0], work.call_site)
     subject = f"The result of {site.partition(' ')[0]}" if work.step >= 0 else case.rdd_name(work.rdd_id)
     title, target, caveat = f"{subject} was computed", f"the RDD made by {site}", ""
     if is_hidden:
@@ -57,6 +59,8 @@ def _finding(case: Case, work: _Work, stages: list[Stage], pass_s: float, is_hid
         caveat = (
             "PySpark logs each chain of narrow steps as a new RDD, so the log cannot show how many steps they share."
         )
+    if case.setup(stages[0]).is_sql and not is_hidden:
+        target = "the DataFrame that these stages share"
     return case.finding(
         "uncached-reuse",
         f"{title} {len(stages)} times and never cached",
@@ -67,7 +71,7 @@ def _finding(case: Case, work: _Work, stages: list[Stage], pass_s: float, is_hid
             f"The cheapest pass took {duration(pass_s)}, which is the most that caching can save each time.",
             caveat,
         ],
-        fix=f"Call cache() on {target}, and unpersist() after its last use.",
+        advice=Advice(f"Call cache() on {target}, and unpersist() after its last use."),
         stages=stages,
         rdd_ids=[work.rdd_id],
         source=None if is_hidden else site,

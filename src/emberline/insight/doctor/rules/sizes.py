@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import statistics
 from collections.abc import Iterator
 
-from emberline.config import parsers
+from emberline.insight.analysis.operators import operators_of, scopes_of
+from emberline.insight.analysis.origins import origin_of
+from emberline.insight.analysis.setup import MIB
+from emberline.insight.doctor.advice import Advice, more_heap, size_value, spelled
 from emberline.insight.doctor.case import Case, data_bytes, grouped
+from emberline.insight.doctor.partitioning import fewer_partitions, more_partitions
 from emberline.insight.doctor.report import Finding
 from emberline.insight.records import Stage, Task
 from emberline.insight.wording import counted, duration, named, size
 
-_MIB = 1024**2
 _DIRECT_LIMIT, _TOTAL_LIMIT = "spark.task.maxDirectResultSize", "spark.driver.maxResultSize"
-_LARGEST_SENSIBLE_INLINE = 64 * _MIB
+_LARGEST_SENSIBLE_INLINE = 64 * MIB
 _DISK_BYTES_PER_S, _ENCODING_BYTES_PER_S = 100e6, 200e6  # assumed: no log times a spill
 
 
 def large_results(case: Case) -> Iterator[Finding]:
-    direct_limit, total_limit = _size_setting(case, _DIRECT_LIMIT, _MIB), _size_setting(case, _TOTAL_LIMIT, 1024 * _MIB)
-    for stages in grouped(case.stages, case.source).values():
+    direct_limit, total_limit = case.setup().size(_DIRECT_LIMIT, MIB), case.setup().size(_TOTAL_LIMIT, 1024 * MIB)
+    sending = (stage for stage in case.stages if stage.totals.result_bytes >= min(direct_limit, total_limit / 2))
+    for stages in grouped((stage for stage in sending if not _is_for_a_join(case, stage)), case.source).values():
         indirect = [task for stage in stages for task in stage.tasks if task.getting_result is not None]
         largest_total = max(0 if stage.tasks[0].is_map else stage.totals.result_bytes for stage in stages)
         near_limit = 0 < total_limit < 2 * largest_total
@@ -33,10 +36,10 @@ def large_results(case: Case) -> Iterator[Finding]:
         sizes = sorted(
             task.metrics.result_bytes for stage in stages for task in stage.tasks if task.metrics.result_bytes
         ) or [0]
-        threshold = 2 ** math.ceil(math.log2(max(1.1 * sizes[-1], _MIB)))
+        threshold = 2 ** math.ceil(math.log2(max(1.1 * sizes[-1], MIB)))
         fix, settings = "Bring less to the driver: aggregate or save on the executors, or use toLocalIterator().", {}
-        if threshold <= _LARGEST_SENSIBLE_INLINE and not near_limit:
-            settings = {_DIRECT_LIMIT: f"{threshold // _MIB}m"}
+        if direct_limit < threshold <= _LARGEST_SENSIBLE_INLINE and not near_limit:
+            settings = {_DIRECT_LIMIT: f"{threshold // MIB}m"}
             fix = (
                 "Aggregate or save on the executors if you can. If the driver needs it all, "
                 f"try {_DIRECT_LIMIT}={settings[_DIRECT_LIMIT]}."
@@ -57,32 +60,42 @@ def large_results(case: Case) -> Iterator[Finding]:
                 if near_limit
                 else "",
             ],
-            fix=fix,
+            advice=Advice(fix, settings),
             stages=stages,
             tasks=indirect,
-            settings=settings,
         )
 
 
-def _size_setting(case: Case, key: str, default: int) -> int:
-    with contextlib.suppress(KeyError, ValueError):
-        return parsers.size()(case.app.properties[key].strip())
-    return default
+def _is_for_a_join(case: Case, stage: Stage) -> bool:
+    """Spark SQL collects a table to broadcast it, and a subquery to filter by it. The program asked for neither."""
+    if any("Broadcast" in scope for scope in scopes_of(case.app, stage)):
+        return True
+    jobs = (case.app.jobs[job_id] for job_id in stage.job_ids)
+    if any("broadcast exchange" in text for job in jobs for text in job.properties.values()):
+        return True
+    query, operators = case.app.query_of(stage), operators_of(case.app, stage)
+    consumers = query.plan.above(operators[0]) if query and operators else ()
+    return any("BroadcastExchange" in each.name or "Subquery" in each.name for each in consumers)
+
+
+def _by_remedy(case: Case, stages: list[Stage]) -> list[list[Stage]]:
+    """One setting cuts all of SQL's shuffles, wherever they were written. An RDD's is cut by its own line."""
+
+    def remedy(stage: Stage) -> str:
+        return origin_of(case.app, stage) if case.setup(stage).is_sql else case.source(stage).partition(" at ")[2]
+
+    return list(grouped(stages, remedy).values())
 
 
 def tiny_tasks(case: Case) -> Iterator[Finding]:
-    for stages in grouped(case.stages, case.source).values():
-        costs = {stage.key: cost for stage in stages if (cost := _overhead_s(case, stage))}
+    overheads = {stage.key: cost for stage in case.stages if (cost := _overhead_s(case, stage))}
+    for stages in _by_remedy(case, [case.app.stages[key] for key in overheads]):
+        costs = {stage.key: overheads[stage.key] for stage in stages}
         if not case.matters(sum(costs.values()), share=0.1, at_least_s=0.05):
             continue
-        stages = sorted((stage for stage in stages if stage.key in costs), key=lambda stage: -costs[stage.key])
+        stages.sort(key=lambda stage: -costs[stage.key])
         worst, slots = stages[0], case.slots.during(stages[0])
         count = _sensible_count(worst, slots)
-        how = (
-            f"Give the shuffle {count} partitions"
-            if worst.parent_ids
-            else f"Ask for {count} partitions at the source, or call coalesce({count})"
-        )
         usual_bytes = statistics.median(map(data_bytes, worst.tasks))
         yield case.finding(
             "tiny-tasks",
@@ -95,7 +108,7 @@ def tiny_tasks(case: Case) -> Iterator[Finding]:
                 f"{costs[worst.key] / case.span_s(worst):.0%} of the stage's time went on starting and ending them.",
                 f"The same happened in {named('stage', (stage.id for stage in stages[1:]))}." if stages[1:] else "",
             ],
-            fix=f"{how}.",
+            advice=fewer_partitions(case.app, worst, count),
             stages=stages,
         )
 
@@ -112,16 +125,18 @@ def _overhead_s(case: Case, stage: Stage) -> float:
     task_s = statistics.median(task.duration_s for task in tasks)
     if work_s > tiny_s or work_s > 0.6 * task_s:
         return 0.0
-    return min(case.span_s(stage), (task_s - work_s) * max(0, len(tasks) - _sensible_count(stage, slots)) / slots)
+    return min(
+        case.time.critical_s(stage), (task_s - work_s) * max(0, len(tasks) - _sensible_count(stage, slots)) / slots
+    )
 
 
 def _sensible_count(stage: Stage, slots: int) -> int:
-    return max(4 * slots, math.ceil((stage.totals.input_bytes + stage.totals.shuffle_read_bytes) / (128 * _MIB)))
+    return max(4 * slots, math.ceil((stage.totals.input_bytes + stage.totals.shuffle_read_bytes) / (128 * MIB)))
 
 
 def spill(case: Case) -> Iterator[Finding]:
     spilled = [stage for stage in case.stages if stage.totals.disk_spilled_bytes]
-    for stages in grouped(spilled, lambda stage: case.source(stage).partition(" at ")[2]).values():
+    for stages in _by_remedy(case, spilled):
         tasks = [task for stage in stages for task in stage.tasks if task.metrics.disk_spilled_bytes]
         lost_s = case.shared_s({task.id: _spill_s(task) for task in tasks})
         on_disk = sum(task.metrics.disk_spilled_bytes for task in tasks)
@@ -131,8 +146,6 @@ def spill(case: Case) -> Iterator[Finding]:
             continue
         worst = max(tasks, key=lambda task: task.metrics.disk_spilled_bytes)
         stage = case.app.stage_of(worst)
-        is_pyspark = not case.app.is_emberline and any(case.app.rdds[i].name == "PythonRDD" for i in stage.rdd_ids)
-        memory = "spark.python.worker.memory" if is_pyspark else "spark.executor.memory"
         yield case.finding(
             "spill",
             f"{counted(len(tasks), 'task')} of {named('stage', (stage.id for stage in stages))} spilled "
@@ -144,13 +157,24 @@ def spill(case: Case) -> Iterator[Finding]:
                 f"The tasks of these stages handled {size(handled)}." if handled else "",
                 "Spills are not timed, so the cost is estimated from their size.",
             ],
-            fix=(
-                f"Give each task less to hold: use {4 * stage.num_tasks} partitions in place of {stage.num_tasks}, "
-                f"or raise {memory}."
-            ),
+            advice=_hold_less(case, stage, worst),
             stages=[stage, *stages],
             tasks=tasks,
         )
+
+
+def _hold_less(case: Case, stage: Stage, worst: Task) -> Advice:
+    """The task would have needed what it spilled on top of what it held. Where the log does not say, a guess."""
+    setup, metrics = case.setup(stage), worst.metrics
+    factor = 4
+    if metrics.peak_execution_bytes and not case.app.is_emberline:
+        factor = max(2, min(64, math.ceil(1 + metrics.memory_spilled_bytes / metrics.peak_execution_bytes)))
+    memory = more_heap(setup, min(factor, 4))
+    if not setup.is_sql and any(case.app.rdds[rdd_id].name == "PythonRDD" for rdd_id in stage.rdd_ids):
+        key, factor = "spark.python.worker.memory", 4
+        memory = {key: size_value(factor * setup.size(key, 512 * MIB, "m"))}
+    split = more_partitions(case.app, stage, factor * stage.num_tasks)
+    return Advice(f"{split.text} Each task then holds less. Or set {spelled(memory)}.", split.settings)
 
 
 def _spill_s(task: Task) -> float:
