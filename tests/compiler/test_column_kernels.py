@@ -36,6 +36,7 @@ RANDOM_KEYS = {
     "text": text,
     "bytes": lambda rng: bytes(rng.choices(b"\0\xff\1", k=rng.randrange(18))),
     "long prefixes": lambda rng: "x" * rng.choice([6, 7, 8, 100]) + text(rng, "ab"),
+    "tuples of any length": lambda rng: (tuple(rng.choices([-1, 0, 256], k=rng.randrange(1, 4))), rng.randrange(2)),
     "tuples": lambda rng: (text(rng, "\0a")[:3], rng.random() < 0.5, (any_float(rng), text(rng))),
 }
 

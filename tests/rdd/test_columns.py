@@ -47,6 +47,7 @@ ORDERED_KEYS = [
     lambda i: ((i % 2, i * 70_000), "z"),
     lambda i: Point(i % 4, str(i)),
     lambda i: datetime.date(2000 + i % 3, 1 + i % 12, 1),
+    lambda i: tuple(TEXTS[i % 4 : 4 + i % 3]),
 ]
 KEYS = [*ORDERED_KEYS, lambda i: i or None, lambda i: None, lambda i: (None if i % 3 else (i, "a"), None, i % 2)]
 ODD_KEYS = [True, 1.0, 2**64, NAN, "\ud800", None, (1,), [1]]

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
 cancel = array("q", [0])
 """While this is not 0, a kernel that is in a loop hands its record back, and so lets Python see a signal."""
 
+
+spare_work: list[Callable[[], object]] = []
+"""Each compiles a kernel that will be wanted soon. They fill the time while another process compiles."""
 
 IDLE, IN_TASK, IN_KERNEL = range(3)
 

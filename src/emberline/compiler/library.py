@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 from array import array
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 from emberline.compiler import ir, program
@@ -32,14 +31,18 @@ class Library:
 
     def __init__(self) -> None:
         self._functions: list[tuple[int, Callable[..., int], int]] = []
+        self._entry: Callable[[int], int] | None = None
 
     def __call__(self, function: Callable[..., int]) -> Callable[..., int]:
         number = len(self._functions)
         self._functions.append((number, machine(function), function.__code__.co_argcount))
         return lambda *arguments: self._run(number, arguments)
 
-    @cached_property
-    def _entry(self) -> Callable[[int], int]:
+    def entry(self) -> Callable[[int], int]:
+        self._entry = self._entry or self._link()
+        return self._entry
+
+    def _link(self) -> Callable[[int], int]:
         def write(tx: Translator) -> None:
             tx.apply(_dispatch, tx.lift(tuple(self._functions)))
             tx.block.exit = ir.Return(())
@@ -50,7 +53,7 @@ class Library:
         words = array(
             "q", [*_CONTEXT, number, *[each if isinstance(each, int) else address(each) for each in arguments]]
         )
-        entry = self._entry
+        entry = self.entry()
         before, Activity.byte[0] = Activity.byte[0], IN_KERNEL
         try:
             status = entry(address(words))

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from importlib import import_module
 
+from emberline.compiler.context import spare_work
 from emberline.events.values import Execution
 from emberline.fusion.engines import Input, Part, Transform
 from emberline.fusion.native.payoff import why_unavailable
@@ -33,6 +36,12 @@ def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int
         tasks = min(max((stage or 0) / (size or 1) / 2, 1), _MOST_TASKS_AHEAD)
         ahead = tasks * max(records, source.records or (source.bytes or 0) // _BYTES_PER_RECORD) - records
     return is_worth(_saved[kind] + ahead * seconds_each) and not why_unavailable()
+
+
+@cache
+def expect_kernels(name: str) -> None:
+    """Lets this process compile the library in that module of `compiler.kernels`, if ever it would otherwise wait."""
+    spare_work.append(lambda: import_module(f"emberline.compiler.kernels.{name}").library.entry())
 
 
 def pick(steps: Sequence[Step], otherwise: Transform, batches: Input, execution: Execution) -> Iterator[Part]:

@@ -107,7 +107,18 @@ class Flow:
     def kernels_pay(self, records: int, seconds_each: float) -> bool:
         """Whether the sink should give these records to the kernels for columns, which would save it so much time."""
         pays = self.run.choice.columns
-        return pays is not None and pays(records, seconds_each)
+        if pays is None or not pays(records, seconds_each):
+            return False
+        self.task.spills.reuse_free_memory()
+        return True
+
+    def expect_kernels(self, *libraries: str) -> None:
+        """The sink, or the next stage's, is likely to want these. The last is wanted soonest."""
+        if self.may_use_kernels:
+            from emberline.fusion.columns import expect_kernels
+
+            for name in libraries:
+                expect_kernels(name)
 
     def report_kernels(self) -> None:
         """Tells the task's metrics that the sink has used them."""

@@ -80,7 +80,7 @@ class ByKey:
 
 def _pays(sides: Sequence[_Side]) -> bool:
     flow = max(sides, key=lambda side: (side.flow.may_use_kernels, side.records)).flow
-    return flow.kernels_pay(sum([side.records for side in sides]), SAVED_S)
+    return flow.kernels_pay(sum([max(side.records, side.entries) for side in sides]), SAVED_S)
 
 
 class _Side:

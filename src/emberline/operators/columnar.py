@@ -14,6 +14,7 @@ from emberline.compiler.kernels.comparable import comparable
 from emberline.compiler.kernels.matching import Numbering, match, number
 from emberline.compiler.kernels.moving import Partition, concatenate, partition, take
 from emberline.records.batch import Batch, Lists, Nulls, Objects, Structs
+from emberline.records.conform import typed_if_plain
 from emberline.records.result_iterable import ResultIterable
 from emberline.records.tuples import tuples
 from emberline.records.types import is_mutable
@@ -95,7 +96,7 @@ def _groups(keys: Batch, sides: list[Partition], values: list[Batch], length: in
 def _for_matching(values: Batch, *, may_repeat: bool, may_lack: bool) -> Batch:
     """A value that has several matches is one object in all its rows, which a program can tell if it is mutable."""
     if may_repeat:
-        values = _shared(values)
+        values = _shared(typed_if_plain(values))
     return concatenate([values, Nulls(1)]) if may_lack else values
 
 

@@ -20,13 +20,10 @@ from emberline.operators.sorting import RangePartition
 from emberline.operators.tables import CombineTable, GroupTable, Table, UniqueTable
 from emberline.records import codec
 from emberline.records.batch import Batch, Objects, Structs, items_of
-from emberline.records.conform import in_layout
-from emberline.records.convert import sampled_type
-from emberline.records.lines import TextLines
+from emberline.records.conform import typed_if_plain
 from emberline.records.shapes import in_columns
 from emberline.records.sizes import cut_by_bytes
-from emberline.records.tuples import columns_of, fields_of, is_grouped, is_typed
-from emberline.records.types import is_mutable
+from emberline.records.tuples import fields_of, is_grouped, is_typed
 from emberline.shuffle.hashing import portable_hash
 from emberline.shuffle.placement import reducer_of, reducers_of
 from emberline.shuffle.spill import SizeTracker
@@ -132,6 +129,7 @@ class WriteGroups(ShuffleWrite, frozen=True):
 
     def apply(self, flow: Flow) -> Batches:
         flow = flow.pairs(exact=self.exact)
+        flow.expect_kernels("matching", "moving", "placing")
         with _Output(self.destination, flow) as output:
             pass_on = partial(output.add_pairs, exact=self.exact)
             _gather_where_it_pays(flow, output, GroupTable(self.exact), 0.25, pass_on, pass_on)
@@ -140,6 +138,7 @@ class WriteGroups(ShuffleWrite, frozen=True):
 
 class WriteDistinct(ShuffleWrite, frozen=True):
     def apply(self, flow: Flow) -> Batches:
+        flow.expect_kernels("moving", "placing", "matching")
         with _Output(self.destination, flow) as output:
             _gather_where_it_pays(flow, output, UniqueTable(), _MOST_DISTINCT_SHARE, output.add_keys, output.add_unique)
             return output.commit()
@@ -211,6 +210,8 @@ class _Output:
             has_columns = not all(isinstance(field, Objects) for field in fields_of(batch))
             saved_s = saved_s or (_SAVED_S if has_columns else _SAVED_FOR_OBJECTS_S)
             self._native = self._flow.kernels_pay(len(batch), saved_s)
+            if self._native:
+                self._flow.expect_kernels("moving")
         return self._native
 
     def add(self, reducers: Sequence[int], batch: Batch, *, native: bool) -> None:
@@ -241,14 +242,14 @@ class _Output:
         keys, values = keys_and_values(batch, exact=exact)
         native = not is_grouped(batch) and self.is_native(batch)
         keys, reducers = self._placed(keys, batch, native)
-        self.add(reducers, Structs([keys, _typed_if_plain(values) if native else values]), native=native)
+        self.add(reducers, Structs([keys, typed_if_plain(values) if native else values]), native=native)
 
     def add_ranges(self, ranges: RangePartition, keys: Batch, values: Batch) -> None:
         if native := self.is_native(keys, _SAVED_BY_SORTING_S):
-            keys = _typed_if_plain(keys)
+            keys = typed_if_plain(keys)
         sort_keys = ranges.sort_keys(keys)
         if native and (reducers := ranges.place(sort_keys)):
-            self.add(reducers, Structs([keys, _typed_if_plain(values)]), native=True)
+            self.add(reducers, Structs([keys, typed_if_plain(values)]), native=True)
         else:
             self._buckets.add_runs(*ranges.cut(sort_keys), Structs([keys, values]))
             self._flush_if_full()
@@ -274,7 +275,7 @@ class _Output:
     def _placed(self, keys: Batch, records: Batch, native: bool) -> tuple[Batch, Sequence[int]]:
         """The keys in columns, which serves both the hash and the encoding; and their reducers."""
         _, count, function = astuple(self._destination)
-        keys = _typed_if_plain(keys) if native else in_columns(keys)
+        keys = typed_if_plain(keys) if native else in_columns(keys)
         if function is not portable_hash:
             return keys, [reducer_of(function, count, key) for key in keys]
         if native:
@@ -292,12 +293,3 @@ class _Output:
         if self._buckets.held >= self._most_records or self._tracker.is_full(self._buckets.entries):
             self._buckets.flush()
             self._tracker.emptied(spilled=False)
-
-
-def _typed_if_plain(column: Batch) -> Batch:
-    """Mutable objects stay as they are, since several records may share one."""
-    column = in_columns(column)
-    if parts := columns_of(column):
-        return Structs(list(map(_typed_if_plain, parts)))
-    is_plain = isinstance(column, Objects | TextLines) and not is_mutable(sampled_type(column))
-    return (is_plain and in_layout(column)) or column

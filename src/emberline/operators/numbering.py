@@ -7,8 +7,10 @@ from itertools import count
 from typing import Any, ClassVar
 
 from emberline.lineage.flow import Flow, Operator
-from emberline.records.batch import Batch
-from emberline.records.tuples import tuples
+from emberline.records.batch import Batch, Numbers
+from emberline.records.tuples import is_typed, tuples
+
+_SAVED_S = 1e-7  # by a kernel, for each number that a later kernel reads
 
 
 class Number(Operator, frozen=True):
@@ -22,10 +24,15 @@ class Number(Operator, frozen=True):
         start = self.starts[flow.partition]
         if not flow.is_made:  # reading by batches would run users' functions early
             return zip(flow, count(start, self.stride))
-        return flow.output(self._numbered(flow.batches(), start))
+        return flow.output(self._numbered(flow, start))
 
-    def _numbered(self, batches: Iterator[Batch], start: int) -> Iterator[Batch]:
-        for batch in batches:
+    def _numbered(self, flow: Flow, start: int) -> Iterator[Batch]:
+        for batch in flow.batches():
             numbers = range(start, start + self.stride * len(batch), self.stride)
             start = numbers.stop
-            yield tuples(batch, numbers)
+            if is_typed(batch) and flow.kernels_pay(len(batch), _SAVED_S):
+                from emberline.compiler.kernels.moving import values_of
+
+                yield tuples(batch, values_of(Numbers(numbers)))
+            else:
+                yield tuples(batch, numbers)

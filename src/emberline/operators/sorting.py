@@ -81,6 +81,7 @@ class SampleKeys(Operator, frozen=True):
     num_partitions: int
 
     def apply(self, flow: Flow) -> Batches:
+        flow.expect_kernels("moving", "ordering")
         generator = seeded_generator(_SAMPLE_SEED, flow.partition)
         count, candidates = 0, list[tuple[float, Any]]()
         for batch in flow.batches():

@@ -8,7 +8,9 @@ from contextlib import suppress
 from emberline.records.batch import Batch, Objects, Structs, items_of
 from emberline.records.convert import Misfit, sampled_type, typed
 from emberline.records.lines import TextLines
-from emberline.records.types import Nullable, StructType, Type, common_type, has_layout
+from emberline.records.shapes import in_columns
+from emberline.records.tuples import columns_of
+from emberline.records.types import Nullable, StructType, Type, common_type, has_layout, is_mutable
 
 
 def conformed(batches: Sequence[Batch]) -> Sequence[Batch]:
@@ -31,6 +33,15 @@ def in_layout(batch: Batch) -> Batch | None:
         return Structs(columns, batch.kind, batch.names) if len(columns) == len(batch.columns) else None
     converted = _converted([batch])
     return converted[0] if converted else None
+
+
+def typed_if_plain(column: Batch) -> Batch:
+    """Mutable objects stay as they are, since several records may share one."""
+    column = in_columns(column)
+    if parts := columns_of(column):
+        return Structs(list(map(typed_if_plain, parts)))
+    is_plain = isinstance(column, Objects | TextLines) and not is_mutable(sampled_type(column))
+    return (is_plain and in_layout(column)) or column
 
 
 def _converted(batches: Sequence[Batch]) -> list[Batch] | None:

@@ -14,6 +14,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from emberline.config.execution import SPILL_LIMIT
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 BYTES_PER_ENTRY = 64
 """The least that an entry of a table or a sort is taken to need."""
 _WORTH_TRIMMING = 16 << 20
+_MOST_KEPT_FREE = 256 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD = -1, -3, 32 << 20
 _FRESH_S = 0.001  # too short to touch more than a few megabytes
 
 
@@ -59,6 +62,10 @@ class SpillSpace:
         tracker = SizeTracker(int(limit * share), self._memory, self._metrics)
         self._trackers.append(tracker)
         return tracker
+
+    def reuse_free_memory(self) -> None:
+        """For work on columns, whose large buffers come and go. A fresh page costs more than the work done in it."""
+        _keep_free_memory(min(self._memory.capacity // 16, _MOST_KEPT_FREE))
 
     def write(self, batch: Batch, most_bytes: int = MOST_BYTES) -> list[Extent]:
         return [self.write_encoded(codec.dumps(part)) for part in cut_by_bytes(batch, most_bytes)]
@@ -210,3 +217,13 @@ def return_free_memory() -> None:
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     if trim is not None:
         trim(0)
+
+
+@cache
+def _keep_free_memory(size: int) -> None:
+    """glibc gives large blocks straight back to the system, unless it is told otherwise."""
+    import ctypes
+
+    if (set_option := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
+        set_option(_M_MMAP_THRESHOLD, min(size // 2, _LARGEST_MMAP_THRESHOLD))
+        set_option(_M_TRIM_THRESHOLD, size)

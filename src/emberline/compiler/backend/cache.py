@@ -1,7 +1,7 @@
 """Keeps machine code on disk, by a digest of all that it depends on. Any trouble here only means compiling again.
 
 A file is a checksum of its name and its code, and then the code. The folder must be the user's alone to write, since
-what is in it gets run. While one process of a host compiles a kernel, the others wait for it.
+what is in it gets run. While one process of a host compiles a kernel, the others do `spare_work`, or wait.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from xxhash import xxh3_128
+
+from emberline.compiler.context import spare_work
 
 MOST_BYTES = 64 << 20
 _CHECKSUM_BYTES = 16
@@ -34,6 +36,8 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
         if not (_is_private(path.parent.stat()) and _is_private(os.fstat(file.fileno()))):
             return make()
         with suppress(OSError):
+            while spare_work and not _try_lock(file.fileno()):
+                spare_work.pop()()
             fcntl.flock(file, fcntl.LOCK_EX)
             content = file.read()
             if content[:_CHECKSUM_BYTES] == _checksum(path, code := content[_CHECKSUM_BYTES:]):
@@ -45,6 +49,14 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
             os.pwrite(file.fileno(), _checksum(path, code) + code, 0)
             _trim(path.parent)
     return code
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _checksum(path: Path, code: bytes) -> bytes:

@@ -8,18 +8,20 @@ Integers and strings are that already. Any other key is written as its fields, e
 | A bool | One |
 | A string | Its own, with 255 after each 0, and then 0 and 0 |
 | An optional value | 0 for None, or else 1 and the value |
+| A tuple whose length varies | 1 before each item, and then 0 |
 """
 
 from __future__ import annotations
 
 from array import array
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from emberline.compiler.kernels.moving import origin, values_of
+from emberline.compiler.kernels.moving import origin, shifted, take, values_of
 from emberline.compiler.library import Library, address, at, blank, put, upwards, zeros
 from emberline.compiler.primitives.machine import (
     load_byte,
     load_word,
+    move,
     select,
     shift_right,
     store_byte,
@@ -27,15 +29,15 @@ from emberline.compiler.primitives.machine import (
     swap_bytes,
 )
 from emberline.compiler.table import machine
-from emberline.records.batch import Batch, Nullables, Nulls, Numbers, Strings, Structs
+from emberline.records.batch import Batch, Lists, Nullables, Nulls, Numbers, Strings, Structs
 from emberline.records.conform import in_layout
 
 SIGN = -(1 << 63)
 INFINITY = 0x7FF << 52
-_INT, _FLOAT, _BOOL, _STRING, _OPTIONAL = range(5)
+_INT, _FLOAT, _BOOL, _STRING, _OPTIONAL, _ITEMS = range(6)
 _FIELD_BYTES = 24
 _COMPARISONS = ("__eq__", "__ne__", "__lt__", "__gt__", "__hash__", "__iter__", "__len__")
-_library = Library()
+library = Library()
 
 
 class Comparable(NamedTuple):
@@ -59,12 +61,9 @@ def comparable(keys: Batch) -> Comparable | None:
     if isinstance(typed, Numbers) and typed.type is int:
         return Comparable(typed, values_of(typed), 0, True)
     fields = _Fields()
-    if not fields.add(typed):
+    if not fields.add(typed) or (encoded := fields.encode(len(typed))) is None:
         return None
-    offsets, data = zeros(len(typed) + 1), blank(fields.most_bytes)
-    if not _encode(fields.words, 8 * len(fields.words), len(typed), offsets, data):
-        return None
-    return Comparable(typed, offsets, address(data), not fields.has_none, data)
+    return Comparable(typed, encoded[0], address(encoded[1]), not fields.has_none, encoded[1])
 
 
 def is_plain_tuple(kind: type) -> bool:
@@ -79,7 +78,12 @@ class _Fields:
         self.words = array("q")
         self.most_bytes = 0
         self.has_none = False
-        self._kept: list[array[Any]] = []
+        self._kept: list[object] = []
+
+    def encode(self, count: int) -> tuple[array[int], bytes] | None:
+        """Offsets and data, unless there is a NaN."""
+        offsets, data = zeros(count + 1), blank(self.most_bytes)
+        return (offsets, data) if _encode(self.words, 8 * len(self.words), count, offsets, data) else None
 
     def add(self, column: Batch) -> bool:
         if isinstance(column, Structs):
@@ -100,9 +104,24 @@ class _Fields:
             if not self.add(column.items):
                 return False
             self.words[start - 1] = 8 * (len(self.words) - start)
+        elif isinstance(column, Lists):
+            return column.kind is tuple and self._add_items(column)
         else:
-            self.has_none = True
+            self.has_none |= bool(column)
             return isinstance(column, Nulls)
+        return True
+
+    def _add_items(self, column: Lists) -> bool:
+        count, items = len(column.items), _Fields()
+        marked = Nullables(array("B", [1]) * count, column.items)
+        if not items.add(marked) or (encoded := items.encode(count)) is None:
+            return False
+        ends = take(Numbers(encoded[0]), shifted(column.offsets, -column.offsets[0]))
+        assert isinstance(ends, Numbers)
+        self._kept += ends, encoded
+        self.words.extend([_ITEMS, address(values_of(ends)), address(encoded[1])])
+        self.most_bytes += encoded[0][-1]
+        self.has_none |= items.has_none
         return True
 
 
@@ -112,7 +131,7 @@ def first_bytes(start: int, count: int) -> int:
     return select(count == 0, 0, shift_right(load_word(start + count - 8), 64 - 8 * count & 63))
 
 
-@_library
+@library
 def _encode(fields: int, fields_size: int, count: int, offsets: int, data: int) -> int:
     end = data
     for row in upwards(0, count):
@@ -135,6 +154,11 @@ def _encode(fields: int, fields_size: int, count: int, offsets: int, data: int) 
                     end += select(byte == 0, 2, 1)
                 store_word(end, 0)
                 end += 2
+            elif kind == _ITEMS:
+                size = at(values, row + 1) - at(values, row)
+                move(end, at(field, 2) + at(values, row), size)
+                store_byte(end + size, 0)
+                end += size + 1
             else:
                 flag = load_byte(values + row)
                 store_byte(end, flag)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from emberline.compiler.columns import BatchBuilder
 from emberline.compiler.kernel import Kernel, Rows
 from emberline.compiler.memory import Buffer
 from emberline.compiler.primitives.columns import Column
-from emberline.compiler.primitives.machine import load_word, prefetch, select, shift_right, store_word
+from emberline.compiler.primitives.machine import address_of, load_word, prefetch, select, shift_right, store_word
 from emberline.compiler.primitives.records import commit, progress
 from emberline.compiler.primitives.syntax import require_hashable
 from emberline.compiler.primitives.tables import LOW_HALF, key_hash, place_slot
+from emberline.compiler.table import machine
 from emberline.records.batch import Batch
 from emberline.records.types import Type
 
-_AHEAD = 12
+_AHEAD, _NEAR = 24, 8
+_CACHED_KEYS = 1 << 12
 
 
 class KeyTable:
@@ -40,6 +44,14 @@ class KeyTable:
             old, self._index = self._index, Buffer(4 * self._index.size)
 
 
+@machine
+def _fetch_text(key: Any) -> None:
+    if isinstance(key, (str, bytes)):
+        prefetch(address_of(key))
+    elif isinstance(key, tuple) and key:
+        _fetch_text(key[0])
+
+
 @Kernel
 def _number_keys(keys: Column, known: Column, index: int, mask: int, old: int, old_slots: int, ids: int) -> None:
     """It stops early when the index is half full. It is then given a larger one, and the old one to fill it from."""
@@ -57,6 +69,9 @@ def _number_keys(keys: Column, known: Column, index: int, mask: int, old: int, o
             store_word(ids + 8 * hashed, tag)
             prefetch(index + 8 * (tag & mask))
             hashed += 1
+        if position + _NEAR < hashed and rows > _CACHED_KEYS:
+            likely = load_word(index + 8 * (load_word(ids + 8 * (position + _NEAR)) & mask)) & LOW_HALF
+            _fetch_text(known[likely - (likely != 0)])
         key, tag = keys[position], load_word(ids + 8 * position)
         at = tag
         while slot := load_word(index + 8 * (at & mask)):

@@ -13,10 +13,11 @@ from emberline.compiler.primitives.machine import load_word, prefetch, select, s
 from emberline.compiler.primitives.tables import LOW_HALF, mix
 from emberline.compiler.table import machine
 
-_AHEAD = 16
+_AHEAD, _NEAR = 24, 8
+_CACHED_KEYS = 1 << 12
 _FIRST_SLOTS = 1 << 14
 _MOST_GROWTH = 16
-_library = Library()
+library = Library()
 
 
 class Numbering(NamedTuple):
@@ -55,7 +56,7 @@ def match(
             yield ids, lefts, rights
 
 
-@_library
+@library
 def _tag(words: int, origin: int, count: int, tags: int) -> int:
     """Half of a hash that no program sees."""
     for row in upwards(0, count):
@@ -63,14 +64,15 @@ def _tag(words: int, origin: int, count: int, tags: int) -> int:
         if origin != 0:
             start, end = origin + state, origin + at(words, row + 1)
             state = end - start
-            while end - start > 8:
+            while end - start > 16:
                 state, start = mix(state, load_word(start)), start + 8
-            state = mix(state, first_bytes(start, end - start))
+            low, high = _last_words(start, end - start)
+            state = mix(mix(state, low), high)
         put(tags, row, shift_right(mix(1, state), 32))
     return 0
 
 
-@_library
+@library
 def _number(
     words: int, origin: int, count: int, ids: int, known: int, index: int, mask: int, old: int, olds: int, progress: int
 ) -> int:
@@ -87,6 +89,11 @@ def _number(
     row, distinct = at(progress, 0), at(progress, 1)
     while (row < count) & (2 * distinct < mask):
         prefetch(index + 8 * (at(ids, select(row + _AHEAD < count, row + _AHEAD, row)) & mask))
+        if (row + _NEAR < count) & (distinct > _CACHED_KEYS):
+            likely = at(index, at(ids, row + _NEAR) & mask) & LOW_HALF
+            entry = known + 16 * (likely - (likely != 0))
+            prefetch(select(origin == 0, entry, origin + at(entry, 1)))
+            prefetch(words + 8 * at(entry, 0))
         probe = tag = at(ids, row)
         while slot := at(index, probe & mask):
             if shift_right(slot, 32) == tag and _is_same(words, origin, row, known + 16 * (slot & LOW_HALF) - 16):
@@ -114,20 +121,28 @@ def _is_same(words: int, origin: int, row: int, entry: int) -> bool:
     difference = left ^ at(words, at(entry, 0) + 1) - theirs
     if difference != 0:
         return False
-    while left > 8:
+    while left > 16:
         difference |= load_word(origin + mine) ^ load_word(origin + theirs)
         mine, theirs, left = mine + 8, theirs + 8, left - 8
-    return difference | first_bytes(origin + mine, left) ^ first_bytes(origin + theirs, left) == 0
+    first, second = _last_words(origin + mine, left), _last_words(origin + theirs, left)
+    return difference | first[0] ^ second[0] | first[1] ^ second[1] == 0
 
 
-@_library
+@machine
+def _last_words(start: int, size: int) -> tuple[int, int]:
+    """Up to 16 bytes, with no branch on how many."""
+    low = select(size < 8, size, 8)
+    return first_bytes(start, low), first_bytes(start + low, size - low)
+
+
+@library
 def _first_positions(known: int, count: int, firsts: int) -> int:
     for each in upwards(0, count):
         put(firsts, each, at(known, 2 * each))
     return 0
 
 
-@_library
+@library
 def _match(
     left: int,
     left_offsets: int,

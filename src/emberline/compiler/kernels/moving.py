@@ -14,7 +14,7 @@ from emberline.records.conform import conformed
 
 _AHEAD = 16
 _LINE_FEED = ord("\n")
-_library = Library()
+library = Library()
 
 
 class Partition(NamedTuple):
@@ -55,6 +55,11 @@ def values_of(numbers: Numbers) -> array[Any]:
         _count(written := zeros(len(values)), len(values), values.start, values.step)
         return written
     return values
+
+
+def shifted(words: array[int], distance: int) -> array[int]:
+    _shift(words, len(words), distance, moved := zeros(len(words)))
+    return moved
 
 
 def origin(strings: Strings) -> int:
@@ -134,7 +139,7 @@ def _joined_offsets(parts: Sequence[Strings | Lists]) -> array[int]:
     return offsets
 
 
-@_library
+@library
 def _partition(numbers: int, length: int, count: int, positions: int, offsets: int) -> int:
     """Number `n` is counted in word `n + 2`. Word `n + 1` then runs from its start to its end."""
     for row in upwards(0, length):
@@ -152,21 +157,21 @@ def _partition(numbers: int, length: int, count: int, positions: int, offsets: i
     return longest
 
 
-@_library
+@library
 def _take_words(values: int, positions: int, count: int, taken: int) -> int:
     for row in upwards(0, count):
         put(taken, row, at(values, at(positions, row)))
     return 0
 
 
-@_library
+@library
 def _take_bytes(values: int, positions: int, count: int, taken: int) -> int:
     for row in upwards(0, count):
         store_byte(taken + row, load_byte(values + at(positions, row)))
     return 0
 
 
-@_library
+@library
 def _take_spans(offsets: int, positions: int, count: int, new_offsets: int, starts: int) -> int:
     size = 0
     for row in upwards(0, count):
@@ -177,7 +182,7 @@ def _take_spans(offsets: int, positions: int, count: int, new_offsets: int, star
     return size
 
 
-@_library
+@library
 def _copy_spans(data: int, data_end: int, starts: int, offsets: int, count: int, copied: int) -> int:
     copied_end = copied + at(offsets, count)
     for row in upwards(0, count):
@@ -196,7 +201,7 @@ def _copy_spans(data: int, data_end: int, starts: int, offsets: int, count: int,
     return 0
 
 
-@_library
+@library
 def _list_spans(first: int, starts: int, offsets: int, count: int, positions: int) -> int:
     for row in upwards(0, count):
         distance = at(starts, row) - first - at(offsets, row)
@@ -205,7 +210,7 @@ def _list_spans(first: int, starts: int, offsets: int, count: int, positions: in
     return 0
 
 
-@_library
+@library
 def _join_lines(offsets: int, data: int, count: int, text: int) -> int:
     for row in upwards(0, count):
         size = at(offsets, row + 1) - at(offsets, row)
@@ -215,14 +220,14 @@ def _join_lines(offsets: int, data: int, count: int, text: int) -> int:
     return 0
 
 
-@_library
-def _shift(words: int, count: int, distance: int, shifted: int) -> int:
+@library
+def _shift(words: int, count: int, distance: int, moved: int) -> int:
     for row in upwards(0, count):
-        put(shifted, row, at(words, row) + distance)
+        put(moved, row, at(words, row) + distance)
     return 0
 
 
-@_library
+@library
 def _count(words: int, count: int, start: int, step: int) -> int:
     for row in upwards(0, count):
         put(words, row, start + row * step)

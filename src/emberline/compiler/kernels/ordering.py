@@ -26,7 +26,7 @@ _ENTRY = 16
 _DIGEST_BYTES = 7
 _MOST_BITS = 11
 _SHORT = 24 * _ENTRY
-_library = Library()
+library = Library()
 
 
 def order(keys: Comparable, ascending: bool) -> array[int]:
@@ -73,7 +73,7 @@ def _push(top: int, start: int, end: int, depth: int) -> int:
     return top + select(end - start > _ENTRY, 24, 0)
 
 
-@_library
+@library
 def _sort(
     words: int, origin: int, count: int, flip: int, entries: int, spare: int, stack: int, cursors: int, positions: int
 ) -> int:
@@ -144,7 +144,7 @@ def _distribute(start: int, end: int, low: int, high: int, spare: int, cursors: 
     return buckets
 
 
-@_library
+@library
 def _search(
     words: int,
     origin: int,

@@ -8,7 +8,7 @@ from array import array
 
 from emberline.compiler.kernels.comparable import INFINITY, SIGN, is_plain_tuple
 from emberline.compiler.kernels.moving import origin, values_of
-from emberline.compiler.library import Library, at, blank, put, upwards, zeros
+from emberline.compiler.library import Library, address, at, blank, put, upwards, zeros
 from emberline.compiler.primitives.machine import (
     call_address,
     leading_zeros,
@@ -19,7 +19,7 @@ from emberline.compiler.primitives.machine import (
     store_word,
 )
 from emberline.compiler.table import machine
-from emberline.records.batch import Batch, Nullables, Nulls, Numbers, Strings, Structs
+from emberline.records.batch import Batch, Lists, Nullables, Nulls, Numbers, Strings, Structs
 from emberline.shuffle.hashing import TUPLE_FACTOR, TUPLE_SEED
 
 _MODULUS = (1 << 61) - 1
@@ -31,7 +31,7 @@ _HASH_BYTES = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_int64))(("PyHash_GetFunc
 _PRIME_1, _PRIME_2, _PRIME_5 = 11400714785074694791 - (1 << 64), 14029467366897019727 - (1 << 64), 2870177450012600261
 _LENGTH_MASK = _PRIME_5 ^ 3527539
 _TUPLE_FOR_MINUS_ONE = 1546275796
-_library = Library()
+library = Library()
 
 
 def hashes(keys: Batch, *, portable: bool) -> array[int] | None:
@@ -50,11 +50,14 @@ def hashes(keys: Batch, *, portable: bool) -> array[int] | None:
     elif isinstance(keys, Nullables) and (items := hashes(keys.items, portable=portable)) is not None:
         _hash_nones(keys.valid, count, 0 if portable else hash(None), found := items)
     elif isinstance(keys, Structs) and is_plain_tuple(keys.kind):
-        found = array("q", [TUPLE_SEED if portable else _PRIME_5]) * count
-        for place, column in enumerate(keys.columns, 1):
-            if (items := hashes(column, portable=portable)) is None:
-                return None
-            _hash_items(items, count, portable, place if place == len(keys.columns) else 0, found)
+        columns = [own for column in keys.columns if (own := hashes(column, portable=portable)) is not None]
+        if len(columns) < len(keys.columns):
+            return None
+        _hash_tuples(array("q", map(address, columns)), len(columns), 0, count, portable, found := zeros(count))
+    elif (
+        isinstance(keys, Lists) and keys.kind is tuple and (items := hashes(keys.items, portable=portable)) is not None
+    ):
+        _hash_tuples(address(items) - 8 * keys.offsets[0], 0, keys.offsets, count, portable, found := zeros(count))
     else:
         return None
     return found
@@ -72,7 +75,7 @@ def _signed(magnitude: int, is_negative: bool) -> int:
     return select(is_negative, 0 - magnitude - (magnitude == 1), magnitude)
 
 
-@_library
+@library
 def _hash_numbers(values: int, width: int, is_float: int, count: int, found: int) -> int:
     """A number's hash is its value modulo 2**61 - 1. In that arithmetic, a power of two is a rotation."""
     for row in upwards(0, count):
@@ -92,7 +95,7 @@ def _hash_numbers(values: int, width: int, is_float: int, count: int, found: int
     return 0
 
 
-@_library
+@library
 def _hash_strings(function: int, offsets: int, data: int, count: int, wide: int, found: int) -> int:
     for row in upwards(0, count):
         start, size = data + at(offsets, row), at(offsets, row + 1) - at(offsets, row)
@@ -120,29 +123,31 @@ def _widen(start: int, end: int, target: int) -> int:
     return size
 
 
-@_library
+@library
 def _hash_nones(valid: int, count: int, hash_of_none: int, found: int) -> int:
     for row in upwards(0, count):
         put(found, row, select(load_byte(valid + row) == 0, hash_of_none, at(found, row)))
     return 0
 
 
-@_library
-def _hash_items(items: int, count: int, portable: int, length: int, states: int) -> int:
-    """`length` is 0 but for the tuples' last items."""
+@library
+def _hash_tuples(items: int, width: int, offsets: int, count: int, portable: int, found: int) -> int:
+    """`items` has their items' hashes between `offsets`, or else the addresses of `width` columns of them."""
     for row in upwards(0, count):
-        if portable:
-            state = (at(states, row) ^ at(items, row)) * TUPLE_FACTOR & ~SIGN ^ length
-        else:
-            state = rotate_left(at(states, row) + at(items, row) * _PRIME_2, 31) * _PRIME_1
-            if length:
-                state += length ^ _LENGTH_MASK
-                state = select(state == -1, _TUPLE_FOR_MINUS_ONE, state)
-        put(states, row, state)
+        length = at(offsets, row + 1) - at(offsets, row) if offsets else width
+        state = select(portable == 0, _PRIME_5, TUPLE_SEED)
+        for place in upwards(0, length):
+            item = at(items, at(offsets, row) + place) if offsets else at(at(items, place), row)
+            if portable:
+                state = (state ^ item) * TUPLE_FACTOR & ~SIGN
+            else:
+                state = rotate_left(state + item * _PRIME_2, 31) * _PRIME_1
+        state = select(portable == 0, state + (length ^ _LENGTH_MASK), state ^ length)
+        put(found, row, select(state == -1, _TUPLE_FOR_MINUS_ONE, state))
     return 0
 
 
-@_library
+@library
 def _divide(numbers: int, count: int, shift: int, divisor: int) -> int:
     for row in upwards(0, count):
         value = at(numbers, row) >> shift

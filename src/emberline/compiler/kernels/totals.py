@@ -12,7 +12,7 @@ from emberline.compiler.primitives.machine import checked_add, load_byte, load_f
 from emberline.records.batch import Numbers
 
 _IS_COMPENSATED = sys.version_info >= (3, 12)
-_library = Library()
+library = Library()
 
 
 def add_integers(total: int, numbers: Numbers) -> int | None:
@@ -35,7 +35,7 @@ def add_moments(count: int, moments: list[float], numbers: Numbers) -> list[floa
     return state.tolist() if all(map(math.isfinite, state)) else None
 
 
-@_library
+@library
 def _add_integers(values: int, width: int, count: int, state: int) -> int:
     total = at(state, 0)
     for row in upwards(0, count):
@@ -46,7 +46,7 @@ def _add_integers(values: int, width: int, count: int, state: int) -> int:
     return 1
 
 
-@_library
+@library
 def _add_floats(values: int, count: int, state: int) -> int:
     total, error = load_float(state), load_float(state + 8)
     for row in upwards(0, count):
@@ -60,7 +60,7 @@ def _add_floats(values: int, count: int, state: int) -> int:
     return 0
 
 
-@_library
+@library
 def _add_moments(values: int, is_float: int, count: int, before: int, state: int) -> int:
     mean, squares, low, high = load_float(state), load_float(state + 8), load_float(state + 16), load_float(state + 24)
     for row in upwards(0, count):

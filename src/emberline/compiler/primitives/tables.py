@@ -36,6 +36,7 @@ from emberline.compiler.primitives.machine import (
     truncate,
 )
 from emberline.compiler.primitives.syntax import StandIn, require_hashable
+from emberline.compiler.primitives.text import short_words
 from emberline.compiler.table import intrinsic, machine, macro, primitive, python_class, routine
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import OUTER, Opaque
@@ -59,10 +60,12 @@ def mix(state: int, value: int) -> int:
 
 @routine
 def hash_bytes(address: int, size: int) -> int:
+    """Up to 16 bytes take no branch, since the lengths of keys cannot be predicted."""
     state, end = size + _GOLDEN, address + size
-    while end - address >= 8:
+    while end - address > 16:
         state, address = mix(state, load_word(address)), address + 8
-    return mix(state, load_word(address) & (1 << 8 * (end - address)) - 1)
+    low, high = short_words(address, end - address)
+    return mix(mix(state, low), high)
 
 
 @intrinsic(

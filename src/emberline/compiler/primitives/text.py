@@ -42,9 +42,19 @@ def byte_at(text: AnyStr, offset: int) -> int:
 
 
 @machine
+def short_words(address: int, size: int) -> tuple[int, int]:
+    """Up to 16 bytes, and zeros after them."""
+    mask = (1 << (8 * size & 63)) - 1
+    return load_word(address) & select(size < 8, mask, -1), load_word(address + 8) & select(
+        size < 16, select(size < 8, 0, mask), -1
+    )
+
+
+@machine
 def same_bytes(first: int, second: int, size: int) -> bool:
-    if size < 8:
-        return (load_word(first) ^ load_word(second)) & (1 << 8 * size) - 1 == 0
+    if size <= 16:
+        mine, theirs = short_words(first, size), short_words(second, size)
+        return mine[0] ^ theirs[0] | mine[1] ^ theirs[1] == 0
     return _same_words(first, second, size)
 
 
