@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+collect_ignore = ["sql"]  # unless it is named, as by `make test-sql`
+
 
 def pytest_configure(config):
     """Kernels are cached in a folder of the run's own, which its workers and their children share."""

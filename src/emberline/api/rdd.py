@@ -11,6 +11,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
@@ -798,9 +799,11 @@ class RDD(Generic[T_co]):
     def _is_barrier(self) -> bool:
         return self._lazy.dataset.node.barrier
 
-    def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> NoReturn:
-        """DataFrames are not part of Spark Core."""
-        raise outside_core("RDD.toDF")
+    def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> Any:
+        """A DataFrame of the records, as from `SparkSession.createDataFrame`. It needs the `sql` extra."""
+        session_class = import_module("emberline.api.sql.session").SparkSession  # which is built on this module
+        session = session_class.getActiveSession() or session_class(self.ctx)
+        return session._connect("RDD.toDF").createDataFrame(self, schema, sampleRatio)
 
     @property
     def _jrdd(self) -> _Handle:

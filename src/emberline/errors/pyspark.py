@@ -59,6 +59,9 @@ class PySparkException(Exception):
     def getBreakingChangeInfo(self) -> None:
         """Only SQL errors carry migration advice."""
 
+    def _log_exception(self) -> None:
+        """The DataFrame client calls this on each error from its server. Raising the error is enough."""
+
 
 class PySparkAssertionError(PySparkException, AssertionError):
     """Something that had to be true was not."""

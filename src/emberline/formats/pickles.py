@@ -82,10 +82,10 @@ def _dump(batch: list[Any]) -> bytes:
     if ResultIterable.__module__.encode() in data:
         batch = pickle.loads(data)  # a group that was spilled to disk comes back as an ordinary one
     # Protocol 3 has no frames and spells out each global in one opcode, so names can be changed in place.
-    return _with_spark_names(cloudpickle.dumps(batch, 3))
+    return with_spark_names(cloudpickle.dumps(batch, 3))
 
 
-def _with_spark_names(data: bytes) -> bytes:
+def with_spark_names(data: bytes) -> bytes:
     import pickletools
 
     parts, copied = [], 0

@@ -7,7 +7,8 @@ from typing import Any
 
 from emberline.api.placeholders import absent_classes
 from emberline.api.sql import client
-from emberline.api.sql.session import HiveContext, SparkSession, SQLContext
+from emberline.api.sql.session import SparkSession
+from emberline.api.sql.sql_context import HiveContext, SQLContext
 from emberline.api.values.row import Row
 
 _NAMES_BY_MODULE = {

@@ -18,7 +18,7 @@ def is_ours(code: CodeType) -> bool:
 def call_site() -> CallSite:
     frame = sys._getframe(1)
     while (caller := frame.f_back) is not None:
-        if not is_ours(caller.f_code):
+        if not is_ours(caller.f_code) and not str(caller.f_globals.get("__name__")).startswith("pyspark.sql."):
             return CallSite(frame.f_code.co_name, caller.f_code.co_filename, caller.f_lineno)
         frame = caller
     return CallSite(frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)

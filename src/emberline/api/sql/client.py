@@ -161,4 +161,20 @@ class _ConditionsLoader(SourceFileLoader):
         vars(module).update(ERROR_CLASSES_MAP=json.loads(data))
 
 
-_LOADERS = {"pyspark.sql.types": _TypesLoader, "pyspark.errors.error_classes": _ConditionsLoader}
+class _SessionLoader(SourceFileLoader):
+    """When the client looks for the running session, it finds the one behind Emberline's."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        def running() -> Any:
+            session = import_module("emberline.api.sql.session").SparkSession.getActiveSession()
+            return session and session._connect()
+
+        super().exec_module(module)
+        module.SparkSession.getActiveSession = module.SparkSession._get_default_session = staticmethod(running)
+
+
+_LOADERS = {
+    "pyspark.errors.error_classes": _ConditionsLoader,
+    "pyspark.sql.connect.session": _SessionLoader,
+    "pyspark.sql.types": _TypesLoader,
+}

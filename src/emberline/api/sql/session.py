@@ -1,66 +1,47 @@
-"""SparkSession, as far as RDD programs use it: to get a context, to hold settings, and to read lines of text."""
+"""SparkSession. It holds a context and settings, and reaches for a DataFrame engine only when one is first needed."""
 
 from __future__ import annotations
 
+import os
 import threading
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 from emberline.api.conf import SparkConf
 from emberline.api.context import SparkContext, active_context
 from emberline.api.placeholders import Partial
-from emberline.config.catalog import all_settings
-from emberline.errors import AnalysisException, PySparkRuntimeError, SparkNoSuchElementException, outside_core
+from emberline.api.sql import client
+from emberline.api.sql.conf import RuntimeConfig, as_text
+from emberline.config.sql import REMOTE
+from emberline.errors import PySparkRuntimeError
+from emberline.errors.scope import UnsupportedAttributeError
 
-if TYPE_CHECKING:
-    from emberline.api.sql.text_reader import DataFrameReader
-
-_NOT_GIVEN: Any = object()
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-class RuntimeConfig:
-    """`spark.conf`: the context's settings, under whatever this session has set since."""
-
-    def __init__(self, context: SparkContext) -> None:
-        self._context = context
-        self._own: dict[str, str] = {}
-
-    @property
-    def getAll(self) -> dict[str, str]:
-        return dict(self._context.getConf().getAll()) | self._own
-
-    def get(self, key: str, default: str | None = _NOT_GIVEN) -> str | None:
-        """The value of `key`. With no `default`, a key that was never set is an error."""
-        value = self.getAll.get(key, default)
-        if value is _NOT_GIVEN:
-            raise SparkNoSuchElementException(f"{key} is not set.", errorClass="SQL_CONF_NOT_FOUND")
-        return value
-
-    def set(self, key: str, value: str | int | bool) -> None:
-        """Keep a value for `get`. The engine's own settings are fixed once the context has started."""
-        if key in all_settings() and not key.startswith("spark.hadoop."):
-            raise AnalysisException(
-                f"{key} cannot be changed in a running session. Set it with SparkSession.builder.config.",
-                errorClass="CANNOT_MODIFY_CONFIG",
-            )
-        self._own[key] = _text(value)
-
-    def unset(self, key: str) -> None:
-        self._own.pop(key, None)
-
-    def isModifiable(self, key: str) -> bool:
-        return key.startswith("spark.sql.")
+_CLIENTS_MEMBERS = (
+    "addArtifact addArtifacts addTag catalog clearProgressHandlers clearTags client copyFromLocalToFs "
+    "createDataFrame dataSource emptyDataFrame getTags interruptAll interruptOperation interruptTag profile range "
+    "readStream registerProgressHandler removeProgressHandler removeTag sql streams table tvf udf udtf"
+)
+_FORWARDED = _CLIENTS_MEMBERS.split()
 
 
-class _FreshBuilder:
-    """`SparkSession.builder` is a new Builder each time, so one use leaves no options behind for the next."""
+class _OfClass:
+    """A value that is worked out each time that it is read, on the class or on an instance."""
 
-    def __get__(self, instance: object, owner: type[SparkSession]) -> SparkSession.Builder:
-        return owner.Builder()
+    def __init__(self, compute: Callable[[type[SparkSession]], Any]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type[SparkSession]) -> Any:
+        return self._compute(owner)
+
+
+class _Forwarded:
+    """A member of the client's session."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, session: SparkSession | None, owner: type) -> Any:
+        return self if session is None else getattr(session._connect(f"SparkSession.{self._name}"), self._name)
 
 
 class SparkSession(Partial):
@@ -82,7 +63,7 @@ class SparkSession(Partial):
         ) -> Self:
             """Set one key, or all those of a SparkConf or a dict."""
             pairs = conf.getAll() if conf is not None else map.items() if map is not None else [(key, value)]
-            self._options |= {str(name): _text(setting) for name, setting in pairs if setting is not None}
+            self._options |= {str(name): as_text(setting) for name, setting in pairs if setting is not None}
             return self
 
         def master(self, master: str) -> Self:
@@ -95,33 +76,38 @@ class SparkSession(Partial):
             """Accepted, because RDD programs often carry it along. It changes nothing."""
             return self
 
-        def remote(self, url: str) -> NoReturn:
-            raise outside_core("Spark Connect (SparkSession.builder.remote)")
+        def remote(self, url: str) -> Self:
+            """Run DataFrames on a Sail or Spark Connect server. RDDs still run on the master."""
+            if not client.is_installed():
+                raise client.missing("Spark Connect (SparkSession.builder.remote)")
+            return self.config(REMOTE.key, url)
 
         def getOrCreate(self) -> SparkSession:
             """The running session, or a new one. Options reach the engine only if this starts the context."""
             with SparkSession._lock:
                 session = SparkSession.getActiveSession() or self.create()
-                session.conf._own |= self._options
+                session.conf._update(self._options)
                 return session
 
         def create(self) -> SparkSession:
             """A new session, on the running context if there is one."""
             conf = SparkConf().setAll(self._options.items())
-            conf.setIfMissing("spark.app.name", "pyspark-shell")
             return SparkSession(SparkContext.getOrCreate(conf), options=self._options)
 
-    builder = _FreshBuilder()
+    builder: Builder = _OfClass(lambda cls: cls.Builder())  # type: ignore[assignment]
+    _activeSession = _instantiatedSession = _OfClass(lambda cls: cls.getActiveSession())
 
     _lock = threading.RLock()
+    _connecting = threading.RLock()
     _default: ClassVar[SparkSession | None] = None
+    _connection: Any = None
 
     def __init__(
         self, sparkContext: SparkContext, jsparkSession: Any = None, options: Mapping[str, object] = {}
     ) -> None:
         self.sparkContext = self._sc = sparkContext
-        self.conf = RuntimeConfig(sparkContext)
-        self.conf._own |= {key: _text(value) for key, value in options.items()}
+        self._conf = RuntimeConfig(sparkContext, self._servers_conf)
+        self.conf._update({key: as_text(value) for key, value in options.items()})
         if SparkSession.getActiveSession() is None:
             SparkSession._default = self
 
@@ -146,22 +132,52 @@ class SparkSession(Partial):
         return type(self)(self.sparkContext)
 
     @property
+    def conf(self) -> RuntimeConfig:
+        return self._conf
+
+    @property
     def version(self) -> str:
         return self.sparkContext.version
 
     @property
-    def read(self) -> DataFrameReader:
-        """For `read.text(path).rdd`."""
+    def read(self) -> Any:
+        """Without the `sql` extra, it can only `text(path).rdd`."""
+        if client.is_installed():
+            return self._connect().read
         from emberline.api.sql.text_reader import DataFrameReader
 
         return DataFrameReader(self.sparkContext)
 
     def __getattr__(self, name: str) -> Any:
         """As in PySpark, the ways into the JVM are the context's."""
+        if name in (*_FORWARDED, "read"):  # it has raised an AttributeError, which Python has dropped
+            return getattr(self._connect(f"SparkSession.{name}"), name)
         return getattr(self.sparkContext, name) if name in ("_jvm", "_jsc") else super().__getattr__(name)
 
+    def _connect(self, needed_by: str = "A DataFrame") -> Any:
+        """The client's session."""
+        if not client.is_installed():
+            raise client.missing(needed_by, UnsupportedAttributeError)
+        self.sparkContext.engine.check_running()
+        with SparkSession._connecting:
+            if self._connection is None:
+                from emberline.api.sql.bridge.shared import Shared
+
+                shared = Shared.of(self.sparkContext)
+                url = self.conf.get(REMOTE.key, os.environ.get("SPARK_REMOTE")) or "local"
+                sail = shared.start_sail() if url.startswith("local") else None
+                # Imported only now, while Sail is starting on another core.
+                from emberline.api.sql.bridge.connection import Connection
+
+                self._connection = Connection(self, shared, sail or url)
+        return self._connection
+
+    def _servers_conf(self, start: bool) -> Any:
+        is_there = start or (self._connection is not None and not self._connection.is_stopped)
+        return self._connect().conf if is_there else None
+
     def stop(self) -> None:
-        """Stop the context."""
+        """Stop the context, and with it the DataFrames' engine."""
         self.sparkContext.stop()
 
     def __enter__(self) -> Self:
@@ -171,22 +187,5 @@ class SparkSession(Partial):
         self.stop()
 
 
-class SQLContext(Partial):
-    """What came before SparkSession. Older RDD programs often make one and never use it."""
-
-    def __init__(
-        self, sparkContext: SparkContext, sparkSession: SparkSession | None = None, jsqlContext: Any = None
-    ) -> None:
-        self.sparkSession = sparkSession or SparkSession.getActiveSession() or SparkSession(sparkContext)
-
-    @classmethod
-    def getOrCreate(cls, sc: SparkContext) -> Self:
-        return cls(sc)
-
-    @property
-    def read(self) -> DataFrameReader:
-        return self.sparkSession.read
-
-
-class HiveContext(SQLContext):
-    """As SQLContext."""
+for _name in _FORWARDED:
+    setattr(SparkSession, _name, _Forwarded(_name))

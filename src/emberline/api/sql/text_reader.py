@@ -15,9 +15,10 @@ from emberline.api.engine.call_site import call_site
 from emberline.api.engine.lazy import LazyDataset
 from emberline.api.placeholders import Partial
 from emberline.api.rdd import RDD, wrap
+from emberline.api.sql import client
 from emberline.api.values.row import Row, _create_row
 from emberline.config.files import RECURSIVE, file_settings
-from emberline.errors import AnalysisException, InputError, outside_core
+from emberline.errors import AnalysisException, InputError
 from emberline.filesystems import Entry, path_text, working_folder
 from emberline.formats import text
 from emberline.formats.compression import is_splittable
@@ -36,7 +37,11 @@ _OPEN_COST = 4 << 20  # counted for each file, so that a partition does not get 
 _OPTIONS = ("wholetext", "linesep", "encoding", "pathglobfilter", "recursivefilelookup")
 
 
-class DataFrameReader(Partial):
+class _Partial(Partial):
+    _refusal = staticmethod(client.missing)
+
+
+class DataFrameReader(_Partial):
     def __init__(self, context: SparkContext) -> None:
         self._context = context
         self._options: dict[str, str] = {}
@@ -45,7 +50,7 @@ class DataFrameReader(Partial):
         """Set one of `text`'s keyword arguments, or `encoding`."""
         if value is not None:
             if key.lower() not in _OPTIONS:
-                raise outside_core(f"The reader's option {key}")
+                raise client.missing(f"The reader's option {key}")
             self._options[key.lower()] = str(value)
         return self
 
@@ -93,7 +98,7 @@ class DataFrameReader(Partial):
         return [entry for entry in entries if fnmatchcase(entry.name, self._options.get("pathglobfilter", "*"))]
 
 
-class DataFrame(Partial):
+class DataFrame(_Partial):
     """Lines of text, of which only `.rdd` can be asked."""
 
     def __init__(self, lines: RDD[Any]) -> None:
