@@ -7,11 +7,11 @@ from importlib import import_module
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-_BUILTINS = "numbers syntax structs lists iteration tables sorting strings splitting letters parsing"
+_BUILTINS = "numbers syntax structs own_dicts lists iteration tables sorting strings splitting letters parsing"
 """The order is that in which overloads are tried."""
 
 _LIBRARIES: dict[str, str] = {
-    # A module of primitives: the libraries, or the single callables, that it is loaded for.
+    # A module of primitives: the libraries, classes or single callables that it is loaded for.
     "regex.functions": "re",
     "json.loading": "json.loads",
     "json.dumping": "json.dumps",
@@ -26,6 +26,17 @@ _LIBRARIES: dict[str, str] = {
     "streams": "io.StringIO",
     "dates": "datetime",
     "date_text": "datetime",
+    "dicts": "builtins.dict operator.delitem",
+    "sets": "builtins.set builtins.frozenset operator.ior operator.iand operator.isub",
+    "counting": "collections.Counter collections.defaultdict",
+    "named_tuples": "collections",
+    "data_classes": "dataclasses",
+    "iterators": "itertools",
+    "callables": "functools.partial builtins.getattr operator.itemgetter operator.attrgetter operator.concat"
+    " operator.not_ operator.truth operator.is_not operator.abs",
+    "heaps": "heapq",
+    "bisection": "bisect",
+    "exact_math": "math",
 }
 
 _loaded: set[str] = set()
@@ -59,7 +70,7 @@ def _load(module: str) -> None:
 
 
 def _names(target: Any) -> tuple[str, ...]:
-    """Such as `json` and `json.loads`, or `builtins` and `builtins.str.format`. It runs no code of the user's."""
+    """Such as `builtins`, `builtins.str` and `builtins.str.format`. It runs no code of the user's."""
     kind = type(target)
     if kind in (MethodType, property):
         return _names(target.fget if kind is property else target.__func__)
@@ -72,7 +83,7 @@ def _names(target: Any) -> tuple[str, ...]:
     else:
         return ()
     library = str(home.__module__).lstrip("_").partition(".")[0]
-    return library, f"{library}.{target.__qualname__}"
+    return library, f"{library}.{target.__qualname__.partition('.')[0]}", f"{library}.{target.__qualname__}"
 
 
 _PLAIN = ("builtins", "abc")

@@ -6,6 +6,7 @@ import inspect
 import re
 import sys
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from emberline.compiler import libraries
@@ -43,6 +44,8 @@ def _listed(names: set[str]) -> str:
 
 def _place(target: Any) -> tuple[str, str]:
     """Its class, or else its module; and its name there."""
+    if isinstance(target, CodeType):
+        return target.co_qualname.partition(".")[0], target.co_name
     target = target.fget if isinstance(target, property) else target
     module = str(getattr(target, "__module__", "")).lstrip("_")
     owner, _, name = target.__qualname__.rpartition(".")

@@ -30,7 +30,7 @@ Entry = Callable[[int], int]
 
 ENTRY = "kernel"
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
-_MOST_PASSES = 12
+_MOST_PASSES = 16
 
 _routines: dict[str, tuple[ir.Function, dict[str, Signature]]] = {}
 _addresses: dict[bytes, int] = {}
@@ -47,6 +47,9 @@ def translate(name: str, new_unit: Callable[[], Unit], write: Callable[[Translat
             with suppress(DeadEnd):
                 write(tx)
         except Refused:
+            if not tx.stale and any(hints.changed_dicts.values()):  # Tables can do more than structs.
+                hints.change_dicts(dict.fromkeys(hints.changed_dicts, False))
+                continue
             if not tx.stale:
                 raise
         except RecursionError:

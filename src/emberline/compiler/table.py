@@ -11,7 +11,7 @@ import typing
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
 from functools import cache
-from types import NoneType, UnionType
+from types import FunctionType, NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_origin
 
 from emberline.compiler import libraries
@@ -82,12 +82,12 @@ class CompiledIn:
 
 
 def primitives_for(target: Any) -> Sequence[Primitive]:
-    """Users' objects are not hashed, since that could run their code."""
+    """A function may be entered under its code. Users' objects are not hashed, since that could run their code."""
     if type(target).__module__ not in ("builtins", "abc") or not isinstance(target, Hashable):
         return ()
     if target not in PRIMITIVES:
         libraries.load_for(target)
-    return PRIMITIVES.get(target, ())
+    return PRIMITIVES.get(target) or PRIMITIVES.get(target.__code__ if type(target) is FunctionType else None, ())
 
 
 class Fit(Enum):

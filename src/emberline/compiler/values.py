@@ -74,6 +74,9 @@ class Fields(Value):
         self.kind = kind
         self.names = names
 
+    def note_copy(self) -> None:
+        """From now on there is a copy, which would not see a change."""
+
 
 class Static(Value):
     """An object of the running Python: a function, class or module, or a collection that is not yet needed as data."""
@@ -99,11 +102,13 @@ class Bound(Value):
 class Lazy(Value):
     """An iterator. It pushes its items: `each(body)` writes its loop, with `body` in it. It can be used once."""
 
-    __slots__ = ("each", "token")
+    __slots__ = ("each", "made_by", "token")
 
     def __init__(self, each: Callable[[Callable[[Value], None]], None], token: tuple[int, str]) -> None:
         self.each = each
         self.token = token
+        self.made_by: tuple[Any, ...] = ()
+        """The callable that gave it, and the arguments."""
 
 
 NONE = Data(NoneType, (), None)

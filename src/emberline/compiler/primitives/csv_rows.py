@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from typing import Any
 
 from emberline.compiler.primitives.machine import address_of, bytes_between, low_bits, require, size_of
-from emberline.compiler.primitives.syntax import checked_iterable, dict_display
+from emberline.compiler.primitives.syntax import checked_iterable
 from emberline.compiler.primitives.text import byte_at, find_in, view
-from emberline.compiler.table import machine, macro, primitive, routine
+from emberline.compiler.table import machine, macro, primitive, python_class, routine
 from emberline.compiler.translate.translator import Translator
-from emberline.compiler.values import Data, Fields, Refused, Static, Value
+from emberline.compiler.values import Refused, Static, Value
 
 _LF, _CR, _SPACE = b"\n\r "
-_MOST_NAMES = 64
 
 
 @macro(csv.reader)
@@ -109,38 +108,13 @@ def _quoted(line: str, start: int, quote: str, doubles: bool) -> tuple[str, int]
 @macro(csv.DictReader)
 def read_dicts(tx: Translator, lines: Value, /, fieldnames: Value, **options: Value) -> Value:
     """With the names given. A row with more or fewer fields is handed back."""
-    rows = read_rows(tx, lines, **options)
-    if isinstance(fieldnames, Static) and type(fieldnames.value) is list:
-        if (names := tx.derived(fieldnames, _names)) is None:
-            raise Refused("names of fields that are not a few strings")
-        fieldnames = Fields(list(map(tx.lift, names)))
-    return tx.apply(_dicts, rows, fieldnames)
-
-
-def _names(names: list[Any], _: None) -> tuple[str, ...] | None:
-    return tuple(names) if len(names) <= _MOST_NAMES and set(map(type, names)) == {str} else None
+    if python_class(fieldnames) not in (list, tuple):
+        raise Refused("names of fields that are not a list or tuple")
+    return tx.apply(_dicts, read_rows(tx, lines, **options), fieldnames)
 
 
 def _dicts(rows: Iterable[list[str]], names: Any) -> Iterator[Any]:
     for row in rows:
         if row:
             require(len(row) == len(names))
-            yield _named(names, row)
-
-
-def _named(names: Any, row: list[str]) -> Any: ...
-
-
-@macro(_named)
-def _struct_of(tx: Translator, names: Annotated[Fields, tuple], row: Data) -> Value:
-    entries = [Fields([name, tx.apply(_at, row, tx.lift(index))]) for index, name in enumerate(names.fields)]
-    return tx.apply(dict_display, *entries)
-
-
-def _at(row: list[str], index: int) -> str:
-    return row[index]
-
-
-@primitive(_named)
-def _table_of(names: list[str], row: list[str]) -> Any:
-    return dict(zip(names, row))  # noqa: B905
+            yield dict(zip(names, row))  # noqa: B905

@@ -11,6 +11,7 @@ from typing import Any
 
 from emberline.compiler.primitives.machine import below, require
 from emberline.compiler.primitives.syntax import as_sequence, checked_iterable, map_fields
+from emberline.compiler.primitives.tables import in_any_order_if_of
 from emberline.compiler.table import machine, macro, primitive
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import Opaque
@@ -156,7 +157,7 @@ def total_of(items: Iterable[Any], /, start: int | float | list[Any] = 0) -> Any
     # From Python 3.12 on, the error of adding floats is carried along and added at the end (Neumaier's method).
     require(not isinstance(start, bool))
     total, error = start, 0.0
-    for item in items:
+    for item in in_any_order_if_of(items, int) if isinstance(start, int) else items:
         added: Any = total + item
         if SUM_IS_COMPENSATED and isinstance(total, float):
             require(isinstance(item, float))  # Versions differ on integers.
@@ -190,7 +191,7 @@ def reduce(function: Callable[[Any, Any], Any], items: Iterable[Any], /) -> Any:
 
 def _extreme(items: Iterable[Any], beats: Any, key: Any, default: dict[str, Any]) -> Any:
     best: Any = None
-    for item in items:
+    for item in in_any_order_if_of(items, int, float, str) if key is None else items:
         rank = item if key is None else key(item)
         if best is None or beats(rank, best[0]):
             best = rank, item

@@ -15,7 +15,7 @@ from emberline.compiler.translate.builder import Join
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import Opaque
 from emberline.compiler.values import NONE, Data, DeadEnd, Fields, Static, Value, number
-from emberline.records.types import is_row
+from emberline.records.types import is_dataclass, is_row
 
 Tuple = Annotated[Fields, tuple]
 Dict = Annotated[Fields, dict]
@@ -50,6 +50,7 @@ def has_fields(tx: Translator, record: Fields, /) -> Any:
 
 @macro(iter)
 def iterate_fields(tx: Translator, record: Tuple | Dict, /) -> Value:
+    record.note_copy()
     return _over(tx, _keys(tx, record) if record.kind is dict else record.fields)
 
 
@@ -146,25 +147,26 @@ def is_among(items: Any, value: Any) -> bool:
 
 @macro(dict.keys)
 def field_names(tx: Translator, record: Dict, /) -> Value:
-    return _view(Fields(_keys(tx, record)))
+    return _view(record, _keys(tx, record))
 
 
 @macro(dict.values)
 def field_values(tx: Translator, record: Dict, /) -> Value:
-    return _view(Fields(record.fields))
+    return _view(record, record.fields)
 
 
 @macro(dict.items)
 def field_items(tx: Translator, record: Dict, /) -> Value:
-    return _view(Fields(list(map(Fields, zip(_keys(tx, record), record.fields, strict=True)))))
+    return _view(record, list(map(Fields, zip(_keys(tx, record), record.fields, strict=True))))
 
 
 class FieldsView(Opaque):
     items: tuple[Any, ...]
 
 
-def _view(items: Fields) -> Fields:
-    return Fields([items], FieldsView, ("items",))
+def _view(record: Fields, items: Sequence[Value]) -> Fields:
+    record.note_copy()
+    return Fields([Fields(items)], FieldsView, ("items",))
 
 
 @primitive(iter)
@@ -188,11 +190,6 @@ def _view_contains(view: FieldsView, value: Any, /) -> bool:
     return is_among(view.items, value)
 
 
-@macro(dict)
-def dict_of_keywords(tx: Translator, /, **fields: Value) -> Any:
-    return Fields([*fields.values()], dict, tuple(fields)) if fields else NotImplemented
-
-
 @macro(operator.add)
 def join_tuples(tx: Translator, first: Tuple, second: Tuple, /) -> Value:
     return Fields(first.fields + second.fields)
@@ -213,11 +210,16 @@ def _compare_fields(tx: Translator, first: Fields, second: Fields, compare: Any)
     return decided.enter()
 
 
+def _has_plain_eq(kind: Any) -> bool:
+    return is_dataclass(kind) and "__eq__" in vars(kind) and all(f.compare for f in kind.__dataclass_fields__.values())
+
+
 def _comparison(compare: Any) -> None:
     @macro(compare)
     def expand(tx: Translator, first: Fields, second: Fields, /) -> Any:
         kinds = {tuple if issubclass(each.kind, tuple) else each.kind for each in (first, second)}
-        if len(kinds) > 1 or not (tuple in kinds or first.kind.__module__ == "datetime"):
+        is_by_fields = first.kind.__module__ == "datetime" or (compare is operator.eq and _has_plain_eq(first.kind))
+        if len(kinds) > 1 or not (tuple in kinds or is_by_fields):
             return NotImplemented
         return _compare_fields(tx, first, second, compare)
 

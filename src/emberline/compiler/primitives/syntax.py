@@ -121,6 +121,14 @@ def unpack(value: Iterable[Any], count: int, star: int) -> tuple[Any, ...]:
     """The values for `count` targets, of which the one at `star`, if that is not negative, takes a list."""
 
 
+def exactly(tx: Translator, items: Value, count: int) -> tuple[Value, ...]:
+    """The record is handed back if there are more or fewer."""
+    with tx.within(tx.frame, ()):
+        unpacked = tx.apply(unpack, items, number(count), number(-1))
+    assert isinstance(unpacked, Fields)
+    return unpacked.fields
+
+
 def _check_length(items: Any, count: int, has_star: bool) -> None:
     if len(items) < count - 1 if has_star else len(items) != count:
         raise ValueError
@@ -154,15 +162,6 @@ def checked_iterable(items: Iterable[Any]) -> Any:
     """An iterator checks its source when it is made, whether or not it is ever read."""
 
 
-def _dict_display(tx: Translator, *entries: Fields) -> Value:
-    keys = [entry.fields[0] for entry in entries]
-    if entries and all(python_class(key) is str and tx.is_constant(key) for key in keys):
-        fields = {tx.constant(entry.fields[0]): entry.fields[1] for entry in entries}
-        return Fields([*fields.values()], dict, tuple(fields))
-    return tx.apply(dict, Fields(entries))
-
-
-@intrinsic(_dict_display)
 def dict_display(*entries: tuple[Any, Any]) -> dict[Any, Any]:
     """With constant strings for keys it is a struct, and otherwise a table."""
 

@@ -7,15 +7,18 @@ the top half of a key's hash, and its entry's number plus one.
 from __future__ import annotations
 
 import operator
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
+from emberline.compiler.primitives import own_dicts  # noqa: F401  Its overloads are to be tried before these.
 from emberline.compiler.primitives.containers import (
     HEADER_BYTES,
     add_entry,
     changing,
     container_type,
     entry_at,
+    fill_header,
     length_of,
     load_part,
     new_container,
@@ -41,8 +44,10 @@ from emberline.compiler.table import intrinsic, machine, macro, primitive, pytho
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import OUTER, Opaque
 from emberline.compiler.values import Data, Fields, Static, Value
+from emberline.records.types import Never
 
-Dict = Annotated[dict[Any, Any], Data | Static]
+AnyDict = dict[Any, Any] | Counter[Any] | defaultdict[Any, Any]
+Dict = Annotated[AnyDict, Data | Static]
 """One that is not a struct."""
 Set = set[Any] | frozenset[Any]
 Table = Dict | Set
@@ -95,9 +100,16 @@ def _hash_of(key: Any) -> int:
 @machine
 def new_table(kind: type) -> Any:
     table = new_container(kind, HEADER_BYTES + 16)
+    empty(table)
+    return table
+
+
+@machine
+def empty(table: Any) -> None:
+    """Its old entries stay where they are."""
+    fill_header(address_of(table), 0, 0)
     store_word(address_of(table) + _MASK, 0)
     store_word(address_of(table) + _INDEX, address_of(table) + _MASK)  # an index of one empty word
-    return table
 
 
 @machine
@@ -168,7 +180,7 @@ def table_of(kind: type, entries: Iterable[Any]) -> Any:
 
 
 @primitive(dict)
-def copy_dict(other: dict[Any, Any] | StandIn, /) -> Any:
+def copy_dict(other: AnyDict | StandIn, /) -> Any:
     return table_of(dict, other.items())  # type: ignore[union-attr]
 
 
@@ -201,6 +213,15 @@ def has_key(table: Table, key: Any, /) -> bool:
 def value_of(table: Dict, key: Any, /) -> Any:
     if entry := find(table, key):
         return load_part(table, entry, 1)
+    return missing(table, key)
+
+
+def missing(table: Any, key: Any) -> Any:
+    """What looking up a key that is not there gives."""
+
+
+@primitive(missing)
+def _key_error(table: dict[Any, Any], key: Any) -> Any:
     raise KeyError
 
 
@@ -261,10 +282,10 @@ def items_of(table: Dict, /) -> View:
 
 
 def entries_of(table: Any) -> Iterator[int]:
-    length = length_of(table)
+    length, first = length_of(table), entry_at(table, 0)
     for index in range(length):
         yield entry_at(table, index)
-        require(length_of(table) == length)
+        require((length_of(table) == length) & (entry_at(table, 0) == first))
 
 
 @primitive(iter)
@@ -306,3 +327,14 @@ def _in_any_order(tx: Translator, items: Value) -> Value:
 @intrinsic(_in_any_order)
 def in_any_order(items: Iterable[Any]) -> Iterable[Any]:
     """For a consumer whose result does not depend on the order."""
+
+
+def _unordered(tx: Translator, items: Value, *classes: Static) -> Value:
+    is_set = python_class(items) in (set, frozenset)
+    fits = is_set and container_type(tx, items).parts[0] in (Never, *(each.value for each in classes))
+    return tx.apply(iterate_keys, items) if fits else items
+
+
+@intrinsic(_unordered)
+def in_any_order_if_of(items: Iterable[Any], *classes: type) -> Iterable[Any]:
+    """For a consumer whose result does not depend on the order, if the items are all of one of these classes."""

@@ -33,6 +33,12 @@ class Hints:
         self.sites: dict[Hashable, int] = {}
         self.containers: dict[int, tuple[Type, ...]] = {}
         self.loops: dict[int, dict[Variable, Type]] = {}
+        self.changed_dicts: dict[int, bool] = {}
+        """Of each dict that is made with constant keys and then changed, whether it can stay a struct."""
+
+    def change_dicts(self, choices: dict[int, bool]) -> None:
+        self.changed_dicts |= choices
+        self.containers, self.loops = {}, {}
 
 
 class Builder:
@@ -45,6 +51,7 @@ class Builder:
         self.variables: dict[Variable, Value] = {}
         self.handlers: tuple[tuple[tuple[type, ...], Join], ...] = ()
         """The `except` clauses in force, innermost first."""
+        self.loop_depth = 0
         function.entry.exit = ir.Jump(self.block, ())
         self._visits: Counter[Hashable] = Counter()
         self._size = 0
@@ -141,6 +148,7 @@ class Builder:
                 self.variables[variable] = assemble(type_, iter(parameters))
         self.block.exit, self.block = ir.Jump(header, tuple(passed)), header
         at_start, carried = dict(self.variables), {each: types[each] for each in types if each in self.variables}
+        self.loop_depth += 1
         with suppress(DeadEnd):
             body()
             self._check_guesses(at_start, carried, types)
@@ -148,6 +156,7 @@ class Builder:
                 each for variable, type_ in carried.items() for each in self.operands(self.variables[variable], type_)
             ]
             self.block.exit = ir.Jump(header, tuple(passed))
+        self.loop_depth -= 1
 
     def _check_guesses(
         self, at_start: dict[Variable, Value], carried: dict[Variable, Type], types: dict[Variable, Type]
@@ -163,6 +172,7 @@ class Builder:
     def data(self, value: Value) -> Data | Fields:
         """The value as it exists when the kernel runs."""
         if isinstance(value, Fields):
+            value.note_copy()
             return Fields([self.data(field) for field in value.fields], value.kind, value.names)
         if not isinstance(value, Data):
             raise Refused("a function or an iterator where only data can go")
@@ -290,11 +300,12 @@ class Join:
         if values.count(values[0]) == len(values):
             return values[0]
         type_: Type = Never
-        for value in values:
+        for path, value in zip(self._paths, values, strict=True):
+            builder.variables = path[1]
             type_ = builder.join(type_, builder.type_of(value))
         by_path = []
         for path, value in zip(self._paths, values, strict=True):
-            builder.block = path[0]
+            builder.block, builder.variables, _ = path
             by_path.append(builder.operands(value, type_))
         merged: list[Operand] = []
         for first, *others in zip(*by_path, strict=True):

@@ -44,6 +44,11 @@ def construct(
     return Fields([given.get(name) or follow(_default, name) for name in names], kind, names)
 
 
+def as_dict(row: Any) -> dict[str, Any]:
+    """Stands for `Row.asDict`, which is of a layer above this one."""
+    raise NotImplementedError("Only compiled code can call it.")
+
+
 def _default(kind: Any, name: str) -> Any:
     if issubclass(kind, tuple):
         defaults = dict(zip(reversed(kind._fields), reversed(kind.__new__.__defaults__ or ()), strict=False))

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from emberline.compiler.primitives import syntax
+from emberline.compiler.translate.arity import expected_arguments
 from emberline.compiler.translate.builder import Join
 from emberline.compiler.translate.frames import Closure, Frame, assigned_names
 from emberline.compiler.translate.translator import Translator
@@ -90,10 +91,10 @@ def _evaluate(tx: Translator, node: ast.expr) -> Value:
         case ast.Call(ast.Attribute(owner, name), arguments, keywords):  # Each type has a method of its own.
             return tx.split(
                 evaluate(tx, owner),
-                lambda each: tx.call(tx.attribute(each, name), _spread(tx, arguments), _keywords(tx, keywords)),
+                lambda each: _call(tx, tx.attribute(each, name), arguments, keywords),
             )
         case ast.Call(function, arguments, keywords):
-            return tx.call(evaluate(tx, function), _spread(tx, arguments), _keywords(tx, keywords))
+            return _call(tx, evaluate(tx, function), arguments, keywords)
         case ast.BinOp(left, sign, right):
             return tx.apply(operator_for(sign), evaluate(tx, left), evaluate(tx, right))
         case ast.Compare(left, signs, rights):
@@ -135,6 +136,8 @@ def _display(tx: Translator, node: ast.expr) -> Value:
                 many = isinstance(item, ast.Starred)
                 method = (list.append, list.extend, set.add, set.update)[2 * isinstance(node, ast.Set) + many]
                 tx.apply(method, made, evaluate(tx, item.value if isinstance(item, ast.Starred) else item))
+            if all(isinstance(item, ast.Constant) and type(item.value) is str for item in items):
+                tx.notes[list, tx.type_of(made).sites] = tuple(map(ast.literal_eval, items))
             return made
         case ast.Dict(keys, values):
             entries: list[Value] = []
@@ -236,13 +239,19 @@ def close_over(tx: Translator, node: Definition) -> Closure:
     return Closure(node, tx.frame.home, tx.frame, {each.arg: evaluate(tx, value) for each, value in given}.get)
 
 
-def _spread(tx: Translator, nodes: Sequence[ast.expr]) -> list[Value]:
-    values = []
-    for node in nodes:
+def _call(tx: Translator, callee: Value, arguments: Sequence[ast.expr], keywords: Sequence[ast.keyword]) -> Value:
+    return tx.call(callee, _spread(tx, arguments, callee), _keywords(tx, keywords))
+
+
+def _spread(tx: Translator, nodes: Sequence[ast.expr], callee: Value = NONE) -> list[Value]:
+    values: list[Value] = []
+    for later, node in enumerate(nodes, 1 - len(nodes)):
         if not isinstance(node, ast.Starred):
             values.append(evaluate(tx, node))
         elif isinstance(many := evaluate(tx, node.value), Fields) and issubclass(many.kind, tuple):
             values += many.fields
+        elif (count := expected_arguments(tx, callee) - len(values) + later) > 0:
+            values += syntax.exactly(tx, many, count)
         else:
             raise Refused("* before something of no fixed length")
     return values

@@ -53,6 +53,9 @@ def _statement(tx: Translator, node: ast.stmt) -> None:
             assign(tx, target, evaluate(tx, value))
         case ast.AugAssign():
             _update(tx, node)
+        case ast.Delete([ast.Subscript(owner, index), *others]):
+            tx.apply(operator.delitem, evaluate(tx, owner), evaluate(tx, index))
+            _statement(tx, ast.Delete(others) if others else ast.Pass())
         case ast.For() | ast.While():
             _loop(tx, node)
         case ast.Break() | ast.Continue():
@@ -91,7 +94,7 @@ def _update(tx: Translator, node: ast.AugAssign) -> None:
 
         def apply(member: Value) -> Value:
             in_place = operator_for(node.op, "i")
-            if primitives_for(in_place) and tx.is_changeable(member):
+            if tx.is_changeable(member) and primitives_for(in_place):
                 return tx.apply(in_place, member, operand)
             if tx.is_changeable(member):
                 raise NoPrimitive(f"{in_place.__name__}({tx.describe(member)}, {tx.describe(operand)})")

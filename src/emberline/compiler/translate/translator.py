@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from inspect import getattr_static
@@ -28,7 +28,7 @@ from emberline.compiler.table import (
 )
 from emberline.compiler.translate import outer
 from emberline.compiler.translate.builder import Builder, Hints, Join
-from emberline.compiler.translate.classes import construct, is_plain_class
+from emberline.compiler.translate.classes import as_dict, construct, is_plain_class
 from emberline.compiler.translate.frames import Closure, Frame, Home, facts_of, runtime_definition
 from emberline.compiler.translate.unit import Signature, Unit
 from emberline.compiler.types import Container, Opaque, Type, describe, layout, walk
@@ -68,6 +68,8 @@ class Translator(Builder):
         """The type of what has gone into the kernel's output so far."""
         self.emitted: set[int] = set()
         """The sites of the containers that have gone into the output so far."""
+        self.notes: dict[Hashable, Any] = {}
+        """What primitives want to tell each other in this pass, such as the factory of a `defaultdict`."""
         self._run_body = run_body
         self._depth = 0
         self._constants: dict[object, Any] = {}
@@ -250,6 +252,8 @@ class Translator(Builder):
             )
             if not hidden:
                 return owner.fields[owner.names.index(name)]
+        if name == "asDict" and isinstance(owner, Fields) and is_row(owner.kind):
+            return Bound(Static(as_dict), [owner])
         if primitives_for(found):
             is_property = isinstance(found, GetSetDescriptorType | MemberDescriptorType | property)
             return self.apply(found, owner) if is_property else Bound(Static(found), [owner])
@@ -303,7 +307,10 @@ class Translator(Builder):
         if isinstance(function, Closure):
             return self.inline(function, arguments, keywords)
         if isinstance(function, Static) and primitives_for(function.value):
-            return self._call_primitive(function.value, arguments, keywords)
+            result = self._call_primitive(function.value, arguments, keywords)
+            if isinstance(result, Lazy):
+                result.made_by = () if keywords else (function.value, *arguments)
+            return result
         if isinstance(function, Static) and type(function.value) is FunctionType:
             if _adds_to_accumulator(function.value):
                 return self.call(Static(accumulate), arguments, keywords)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from emberline.records import types as records
 from emberline.records.types import ListType, StructType
 
 _SAMPLED_ITEMS = 256
+_DICTS = (dict, Counter, defaultdict)
 
 
 class Signature(NamedTuple):
@@ -92,12 +94,12 @@ def checked_type(type_: records.Type, site: int, otherwise: str) -> Type:
 
 
 def is_table(value: object) -> bool:
-    return type(value) in (dict, set, frozenset)
+    return type(value) in (*_DICTS, set, frozenset)
 
 
 def as_record(value: Any) -> Any:
     """A table is sent as a list of its entries."""
-    if type(value) is dict:
+    if type(value) in _DICTS:
         return list(value.items())
     return [(key, None) for key in value] if is_table(value) else value
 
