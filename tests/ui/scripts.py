@@ -36,8 +36,8 @@ class Script:
         self.add(types.JobStart, job_id, stages, properties or {})
         self.add(types.StageSubmitted, stages[-1], properties or {})
 
-    def launch(self, stage, index):
-        level, executor_id = values.Locality.NO_PREF, str(1 + index % 2)
+    def launch(self, stage, index, executor_id=None):
+        level, executor_id = values.Locality.NO_PREF, executor_id or str(1 + index % 2)
         where = (executor_id, self.host, level, self.now + 0.01)
         task = types.TaskInfo(next(self._task_ids), stage.id, stage.attempt, index, index, 0, *where, is_map=False)
         self.add(types.TaskStart, task, values.Placement("no-preference", level))
@@ -45,6 +45,13 @@ class Script:
 
     def finish(self, task, reason=None):
         self.add(types.TaskEnd, task, reason or values.Success(), values.TaskMetrics(run_s=0.005, result_bytes=100))
+
+    def fail(self, job_id, error="ValueError: no"):
+        stage = self.stage(job_id, 1, file=f"/app/job{job_id}.py")
+        self.begin(job_id, stage)
+        self.finish(self.launch(stage, 0), values.ExceptionFailure(error.partition(":")[0], error))
+        self.end(job_id, stage, error)
+        return self
 
     def end(self, job_id, stage, error=None):
         self.add(types.StageCompleted, stage, error)

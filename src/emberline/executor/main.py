@@ -138,7 +138,7 @@ class Executor(Services):
         from emberline.executor.thread_dump import thread_dump
 
         if (task := self.task) is None:
-            return thread_dump()
+            return thread_dump({})
         stage = self._stages.get((task.info.stage_id, task.info.stage_attempt))
         return thread_dump({self._task_thread: task.info.id}, stage.sources if stage else None)
 

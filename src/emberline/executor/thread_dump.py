@@ -17,11 +17,13 @@ _KERNEL_DRIVERS = ("emberline.fusion.native.steps", "emberline.fusion.native.sta
 
 
 def thread_dump(tasks: Mapping[int, int] | None = None, sources: Mapping[str, str | None] | None = None) -> str:
-    """`tasks` has the id of the task that a thread runs. `sources` are the files known to be only the driver's."""
+    """An executor gives `tasks`, the id of the task that each thread runs, and `sources`, the files it was sent."""
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     dumps = []
     for ident, innermost in reversed(sys._current_frames().items()):
         frames = [frame for frame, _ in walk_stack(innermost)][::-1]
+        if tasks is not None and frames[0].f_code.co_filename == "<string>":
+            del frames[0]  # the command that started the process
         task = f" (task {tasks[ident]})" if tasks and ident in tasks else ""
         stack = "".join(
             frame_text(file, number, name, _line(file, number, sources or {}))

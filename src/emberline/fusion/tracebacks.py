@@ -56,7 +56,7 @@ def stack_places(frames: list[FrameType]) -> list[Place]:
     places: list[Place] = []
     for frame in frames:
         _add_frame(places, frame.f_code, *_last_located(frame))
-    return [(file.replace(_PACKAGE, "emberline/"), line, name) for file, line, name in places]
+    return [(file.replace(_PACKAGE, "emberline/"), line, name) for file, line, name in places if file != LOOP_FILE]
 
 
 def _last_located(frame: FrameType) -> tuple[int, int]:

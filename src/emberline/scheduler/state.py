@@ -93,7 +93,7 @@ class SchedulerState:
         return None if stage is None else self._placements.explain_wait(stage, partition)
 
     def waiting_tasks(self, stage_id: int, most: int) -> dict[int, str]:
-        """The partitions that are next in line, each with its `pending_reason`."""
+        """The partitions that are next in line, and why each waits. The first reason names the jobs ahead."""
         stage = self._graph.stages.get(stage_id)
         return {} if stage is None else self._placements.explain_waits(stage, most)
 

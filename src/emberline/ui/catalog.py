@@ -30,6 +30,11 @@ class Listing(Struct, frozen=True):
     updated: float
     file_name: str = ""
 
+    @property
+    def words(self) -> str:
+        """What a filter looks in."""
+        return f"{self.outline.name} {self.outline.id} {self.file_name} {self.outline.user}"
+
 
 class Run:
     """One application. It stays as it is for as long as the catalog's `reading` holds it."""

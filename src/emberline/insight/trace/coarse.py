@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from emberline.events.types import TraceStep
 from emberline.insight.analysis.cache_reads import CacheRead, cache_reads
 from emberline.insight.analysis.failures import failure_summary
+from emberline.insight.analysis.outcomes import cancellation
 from emberline.insight.records import Application, Job, Stage, Task
 from emberline.insight.why.explanation import describe_read
 from emberline.insight.wording import counted, duration, named, size
@@ -47,7 +48,9 @@ def process_of(task: Task) -> str:
 
 
 def _ending(error: str | None) -> str:
-    return "succeeded" if error is None else "failed: " + error.partition("\n")[0]
+    if error is None:
+        return "succeeded"
+    return ("failed: " if cancellation(error) is None else "stopped: ") + error.partition("\n")[0]
 
 
 def _task_steps(app: Application, task: Task, reads: list[CacheRead]) -> Iterator[TraceStep]:

@@ -52,15 +52,19 @@ class Placements:
         )
 
     def explain_wait(self, stage: Stage, partition: int) -> str | None:
+        reason = self._own_reason(stage, partition)
+        return reason and reason + self._jobs_ahead(stage)
+
+    def _own_reason(self, stage: Stage, partition: int) -> str | None:
         if stage.state is StageState.WAITING:
             parents = ", ".join(map(str, sorted(stage.waiting_for)))
-            return f"Its stage needs the output of stage {parents} first.{self._jobs_ahead(stage)}"
+            return f"Its stage needs the output of stage {parents} first."
         if stage.state is StageState.RETRYING:
             return "Its stage is about to be retried."
         if stage.live is None:
             return None
         task = next((task for task in stage.live.pending.all.values() if task.partition == partition), None)
-        return None if task is None else self._explain_pending(stage.live, task) + self._jobs_ahead(stage)
+        return None if task is None else self._explain_pending(stage.live, task)
 
     def explain_waits(self, stage: Stage, most: int) -> dict[int, str]:
         if stage.live is not None:
@@ -70,7 +74,9 @@ class Placements:
         else:
             job = stage.first_job
             partitions = [one for one, done in zip(job.request.partitions, job.delivered, strict=True) if not done]
-        return {one: reason for one in partitions[:most] if (reason := self.explain_wait(stage, one))}
+        reasons = {one: reason for one in partitions[:most] if (reason := self._own_reason(stage, one))}
+        first = next(iter(reasons.values()), None)
+        return {one: reason + self._jobs_ahead(stage) * (reason == first) for one, reason in reasons.items()}
 
     def _jobs_ahead(self, stage: Stage) -> str:
         """A sentence on the other jobs that hold up this stage, or the one that it is waiting for; empty if none do."""

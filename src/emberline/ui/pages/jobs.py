@@ -22,6 +22,7 @@ from emberline.ui.query import found_or_404
 def job_list(request: Request, run: Run) -> Context:
     app, now, window = run.app, run.now, window_of(request)
     jobs, outcomes = list(app.jobs.values()), Outcomes(app)
+    failed = (job for job in jobs if job_outcome(job) == "FAILED")
     table = Table(
         request,
         "jobs",
@@ -36,7 +37,7 @@ def job_list(request: Request, run: Run) -> Context:
     return {
         "table": table,
         "cluster": Cluster(run),
-        "last_failed": next((job for job in jobs[-1:] if job_outcome(job) == "FAILED"), None),
+        "last_failed": max(failed, key=lambda job: job.completed or 0, default=None) if app.last_job_failed else None,
         "statuses": Counter(map(job_outcome, jobs)),
         "findings": quick_findings(run),
         "timeline": run.remembered(("timeline", window), lambda: Timeline(window, run, app.tasks.values(), jobs)),

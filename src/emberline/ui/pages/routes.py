@@ -134,7 +134,7 @@ def _applications(catalog: Catalog, request: Request) -> Response:
     table = Table(
         request,
         "apps",
-        [one for one in listings if wanted in f"{one.outline.name} {one.outline.id} {one.outline.user}".lower()],
+        [one for one in listings if wanted in one.words.lower()],
         "-started",
         name=lambda one: one.outline.name,
         status=lambda one: application_outcome(one.outline),

@@ -20,7 +20,7 @@ from emberline.insight.analysis.summaries import (
     executor_shares,
     quantiles,
 )
-from emberline.insight.records import NO_METRICS, Metrics, Stage, Task
+from emberline.insight.records import NO_METRICS, Application, Metrics, Stage, Task
 from emberline.insight.why import explain_stage, explain_task
 from emberline.ui.catalog import Run
 from emberline.ui.pages.findings import quick_findings
@@ -31,6 +31,7 @@ from emberline.ui.pages.timeline import Timeline, window_of
 from emberline.ui.query import found_or_404, parameter
 
 _PENDING_TO_ASK_ABOUT = 4
+_MOST_STEPS = 24
 _TASK_STATUS = choice("RUNNING", "GET RESULT", "SUCCESS", "OUTPUT LOST", "FAILED", "KILLED")
 _LOCALITY = choice(*Locality.__members__)
 
@@ -109,6 +110,7 @@ def stage(request: Request, run: Run) -> Context:
         "stage": stage,
         "attempts": attempts,
         "figures": figures,
+        "steps": _steps(run.app, stage),
         "timeline": run.remembered(("stage timeline", stage.key, window), lambda: Timeline(window, run, stage.tasks)),
         "shares": _share_table(request, figures.shares),
         "table": _task_table(request, run, _filtered(stage.tasks, **filters)),
@@ -136,6 +138,13 @@ def task(request: Request, run: Run) -> Context:
         "measures": _MEASURES if _is_measured(task) else _MEASURES[:1],
         "time_parts": _time_parts([task], task.metrics),
     }
+
+
+def _steps(app: Application, stage: Stage) -> list[str]:
+    """The calls in the user's program that the stage is made of, in order."""
+    rdds = (app.rdds[rdd_id] for rdd_id in sorted(stage.rdd_ids) if rdd_id in app.rdds)
+    sites = (site for rdd in rdds for site in [site for _, site in rdd.steps] or [rdd.call_site])
+    return list(dict.fromkeys(sites))[-_MOST_STEPS:]
 
 
 def _is_measured(task: Task) -> bool:

@@ -27,7 +27,7 @@ _STATES = {  # where a cell stands for several blocks, the last one shows
     "memory": "In memory",
     "disk": "On disk",
     "unfitted": "Did not fit",
-    "evicted": "Evicted, no copy kept",
+    "evicted": "Evicted",
     "lost": "Lost",
 }
 _RANKS = {state: rank for rank, state in enumerate(_STATES)}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from emberline.events.frames import FRAME, is_library
 from emberline.events.values import ExceptionFailure
 from emberline.insight.analysis.failures import Raised, exception_chain, failure_summary
 from emberline.insight.analysis.outcomes import cancellation
-from emberline.insight.records import Application, Task
+from emberline.insight.records import Stage, Task
 
 _THREAD = re.compile(r"^Thread (.*?)(?: \(task (\d+)\))?\n", re.MULTILINE)
 _COMPILED = "  Compiled steps:\n"
@@ -60,10 +61,13 @@ def raised_by(task: Task) -> list[Raised]:
     return [Raised("", failure_summary(task.reason), None, None)] if task.reason and not task.succeeded else []
 
 
-def fatal_task(error: str, app: Application) -> Task | None:
-    """The task that a job's or a stage's error blames."""
-    match = _FATAL_TASK.search(error.partition("\n")[0])
-    return app.tasks.get(int(match[1])) if match else None
+def fatal_task(error: str, stages: Iterable[Stage]) -> Task | None:
+    """The task that a job's or a stage's error blames: by its number, or else by quoting its exception."""
+    tasks = [task for stage in stages if stage.failure for task in stage.tasks if task.status == "FAILED"]
+    if named := _FATAL_TASK.search(error.partition("\n")[0]):
+        return next((task for task in tasks if task.id == int(named[1])), None)
+    raising = (task for task in reversed(tasks) if isinstance(task.reason, ExceptionFailure))
+    return next((task for task in raising if task.reason and failure_summary(task.reason) in error), None)
 
 
 def cancelled_how(error: str) -> str | None:

@@ -87,7 +87,7 @@ async function poll(lastMs = 0) {
   setTimeout(poll, Math.max(POLL_MS, pauseMs), tookMs);
 }
 
-// A part that is replaced between press and release would swallow the click.
+// A row that moves between press and release would swallow the click.
 document.addEventListener("pointerdown", (event) => (isPressed = event.button === 0));
 for (const type of ["pointerup", "pointercancel"]) document.addEventListener(type, () => (isPressed = false));
 addEventListener("pagehide", () => watch?.abort());

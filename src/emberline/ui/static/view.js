@@ -1,5 +1,5 @@
 // Shows a newer version of the page without losing the reader's place: the focus, what is unfolded, what is scrolled.
-// A page is made of parts, each with an id. Only those that changed are replaced.
+// A page is made of parts, each with an id. Only those that changed are touched.
 
 import { withLocalTimes } from "./dom.js";
 
@@ -59,13 +59,31 @@ function isInUse(part) {
   return isTyping || (!selection.isCollapsed && selection.containsNode(part, true));
 }
 
-function replacePart(old, fresh, evenInUse) {
-  if (served.get(old) === fresh.outerHTML) return true;
+const isSame = (old, fresh) => old.nodeName === fresh.nodeName && (old.localName !== "a" || nameOf(old) === nameOf(fresh));
+
+// Edits in place, so that what the pointer is on or a screen reader is reading does not vanish each second.
+function patch(old, fresh) {
+  if (!isSame(old, fresh)) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) return old.data === fresh.data || (old.data = fresh.data);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value !== null) old.setAttribute(name, value);
+    else if (name !== "tabindex" || old.localName === "a") old.removeAttribute(name);
+  }
+  if (old.localName === "input") old.value = fresh.value;
+  const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
+  freshes.forEach((child, index) => (index < olds.length ? patch(olds[index], child) : old.append(child)));
+  for (const child of olds.slice(freshes.length)) child.remove();
+}
+
+function updatePart(old, fresh, evenInUse) {
+  if (served.get(old) === fresh.outerHTML && !evenInUse) return true;
   if (!evenInUse && isInUse(old)) return false;
-  const [states, focus] = [folds(old), old.contains(document.activeElement) && markOf(document.activeElement)];
-  old.replaceWith(adopt(fresh));
-  setFolds(fresh, states);
-  focusAt(focus);
+  const focus = old.contains(document.activeElement) && markOf(document.activeElement);
+  served.set(old, fresh.outerHTML);
+  patch(old, withLocalTimes(fresh));
+  if (focus && nameOf(document.activeElement) !== focus.name) focusAt(focus);
   return true;
 }
 
@@ -75,9 +93,9 @@ export function show(page, { evenInUse = false } = {}) {
   const parts = [...page.querySelector("main").children];
   const old = new Map([...main.children].map((part) => [part.id, part]));
   for (const [id, part] of old) if (!parts.some((fresh) => fresh.id === id)) part.remove();
-  let isWhole = replacePart(document.getElementById("top"), page.getElementById("top"), evenInUse);
+  let isWhole = updatePart(document.getElementById("top"), page.getElementById("top"), evenInUse);
   parts.forEach((fresh, index) => {
-    if (old.has(fresh.id)) isWhole = replacePart(old.get(fresh.id), fresh, evenInUse) && isWhole;
+    if (old.has(fresh.id)) isWhole = updatePart(old.get(fresh.id), fresh, evenInUse) && isWhole;
     else main.insertBefore(adopt(fresh), main.children[index] ?? null);
   });
   return isWhole;
