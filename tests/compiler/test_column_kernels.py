@@ -4,6 +4,7 @@ import random
 import struct
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import namedtuple
 
 import pytest
 
@@ -12,6 +13,7 @@ from emberline.compiler.kernels.matching import number
 from emberline.compiler.kernels.moving import concatenate, join_lines, take
 from emberline.compiler.kernels.ordering import order, ranks
 from emberline.compiler.kernels.placing import hashes, remainders
+from emberline.compiler.translate.classes import is_plain_class
 from emberline.operators.buckets import spill_parts
 from emberline.records import codec
 from emberline.records.batch import Objects
@@ -104,3 +106,9 @@ def test_equal_columns_travel_once():
     assert join_lines(key) == b"line 5\nline 1\n"
     unlike = tuples(typed([0.0] * 40), typed([-0.0] * 40), typed([0] * 40), typed([False] * 40))
     assert repr(codec.loads(codec.dumps(unlike))[0]) == "(0.0, -0.0, 0, False)"
+
+
+def test_a_class_that_travels_with_its_records_can_still_be_compiled():
+    local = namedtuple("local", "x y")
+    assert type(codec.loads(codec.dumps(typed([local(1, 2)] * 40)))[0]) is local
+    assert is_plain_class(local)

@@ -316,6 +316,7 @@ def test_ops_that_only_pick_columns(steps, rig):
 
 def test_little_work_never_reaches_the_kernels_unless_forced(rig, monkeypatch):
     monkeypatch.setattr("emberline.fusion.columns._saved", Counter())
+    monkeypatch.setattr("emberline.fusion.columns._in_use", set())
     little, much = rig("auto"), rig("auto")
     for task, count in ((little, 2000), (much, 500_000)):
         assert list(task.flow([range(count)]).then([reduce_side.Distinct(), Map(abs), summaries.Count()])) == [count]

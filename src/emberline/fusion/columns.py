@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 
 from emberline.compiler.context import spare_work
@@ -12,6 +13,7 @@ from emberline.events.values import Execution
 from emberline.fusion.engines import Input, Part, Transform
 from emberline.fusion.native.payoff import why_unavailable
 from emberline.fusion.plan import StagePlan
+from emberline.fusion.savings import Work
 from emberline.fusion.steps import AsText, FirstTwo, Item, Pair, Step
 from emberline.records.batch import Batch, Structs
 from emberline.records.tuples import columns_of
@@ -22,26 +24,43 @@ _MOST_TASKS_AHEAD = 4
 _SIGN_OF_MUCH_MORE = 1 << 13
 """Only a kernel makes so long a batch."""
 _BYTES_PER_RECORD = 64
-_saved: defaultdict[type, float] = defaultdict(float)
-"""For each kind of sink, the seconds that kernels have saved this process, or would have."""
+_CALLS_S = 5e-5  # about what Python takes to give one batch to kernels
+_LIBRARIES_PER_KERNEL = 2
+"""A library takes as long to compile as a user's kernel, but the executors of a host share them out."""
+_saved: defaultdict[str, float] = defaultdict(float)
+"""For each set of libraries, the seconds that they would have saved this process."""
+_in_use: set[str] = set()
 
 
-def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int, seconds_each: float) -> bool:
-    """Books the records. Until the books show that compiling pays, many at once are taken as a sign of more."""
-    source, kind = plan.source, type(plan.sink)
-    _saved[kind] += records * seconds_each
+def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int, work: Work) -> bool:
+    """Until the books show that compiling pays, it books the records. Many at once are taken as a sign of more."""
+    source, seconds = plan.source, records * work.saved_s
+    if not (missing := [name for name in work.libraries.split() if name not in _in_use]):
+        return seconds > _CALLS_S or is_worth(0.0)
+    _saved[work.libraries] += seconds
     ahead = 0.0
     if records >= _SIGN_OF_MUCH_MORE:
         size, stage = (source.records, source.stage_records) if source.records else (source.bytes, source.stage_bytes)
         tasks = min(max((stage or 0) / (size or 1) / 2, 1), _MOST_TASKS_AHEAD)
         ahead = tasks * max(records, source.records or (source.bytes or 0) // _BYTES_PER_RECORD) - records
-    return is_worth(_saved[kind] + ahead * seconds_each) and not why_unavailable()
+    saved = _saved[work.libraries] + ahead * work.saved_s
+    share = _LIBRARIES_PER_KERNEL / len(missing) if "llvmlite" in sys.modules else 1
+    if not is_worth(saved * share) or why_unavailable():
+        return False
+    expect(work)
+    _in_use.update(missing)
+    return True
 
 
 @cache
-def expect_kernels(name: str) -> None:
-    """Lets this process compile the library in that module of `compiler.kernels`, if ever it would otherwise wait."""
-    spare_work.append(lambda: import_module(f"emberline.compiler.kernels.{name}").library.entry())
+def expect(work: Work) -> None:
+    """Lets this process compile the work's libraries, if ever it would otherwise wait."""
+    spare_work.extend([partial(_compile, name) for name in work.libraries.split()])
+
+
+def _compile(name: str) -> None:
+    import_module(f"emberline.compiler.kernels.{name}").library.entry()
+    _in_use.add(name)
 
 
 def pick(steps: Sequence[Step], otherwise: Transform, batches: Input, execution: Execution) -> Iterator[Part]:

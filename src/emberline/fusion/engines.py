@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from emberline.events.values import Execution
+from emberline.fusion.savings import Work
 from emberline.fusion.sinks import Combine, Fold
 from emberline.fusion.steps import Step
 from emberline.records.batch import Batch
@@ -70,5 +71,5 @@ class Reduce(Protocol):
 
 
 class KernelsPay(Protocol):
-    def __call__(self, records: int, seconds_each: float) -> bool:
-        """Whether a sink should give these records to the kernels for columns, which would save it so much time."""
+    def __call__(self, records: int, work: Work) -> bool:
+        """Whether a sink should give these records to the kernels for columns."""

@@ -15,6 +15,7 @@ from emberline.config.execution import INLINE
 from emberline.fusion.choose import Choice, Options
 from emberline.fusion.plan import ITERATE, Batches, Sink, Source
 from emberline.fusion.run import Into, Run, last_run
+from emberline.fusion.savings import Work
 from emberline.fusion.sinks import State
 from emberline.fusion.steps import FirstTwo, MapPartition, Pair, Step
 from emberline.lineage.task import Task
@@ -104,21 +105,20 @@ class Flow:
     def may_use_kernels(self) -> bool:
         return self.run.choice.columns is not None
 
-    def kernels_pay(self, records: int, seconds_each: float) -> bool:
-        """Whether the sink should give these records to the kernels for columns, which would save it so much time."""
+    def kernels_pay(self, records: int, work: Work) -> bool:
+        """Whether the sink should give these records to the kernels for columns."""
         pays = self.run.choice.columns
-        if pays is None or not pays(records, seconds_each):
+        if pays is None or not pays(records, work):
             return False
         self.task.spills.reuse_free_memory()
         return True
 
-    def expect_kernels(self, *libraries: str) -> None:
-        """The sink, or the next stage's, is likely to want these. The last is wanted soonest."""
+    def expect_kernels(self, work: Work) -> None:
+        """The sink, or a later one, is likely to want them for this."""
         if self.may_use_kernels:
-            from emberline.fusion.columns import expect_kernels
+            from emberline.fusion.columns import expect
 
-            for name in libraries:
-                expect_kernels(name)
+            expect(work)
 
     def report_kernels(self) -> None:
         """Tells the task's metrics that the sink has used them."""

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
+from emberline.fusion import savings
 from emberline.fusion.plan import Batches, Source
 from emberline.lineage.flow import Flow
 from emberline.operators.buckets import Buckets, spill_parts
@@ -17,8 +18,6 @@ from emberline.records.types import has_layout
 from emberline.shuffle.spill import BYTES_PER_ENTRY, Extent
 
 LONGEST_BATCH = 1 << 15
-SAVED_S = 3e-7
-"""About what kernels save for each record that is gathered by key."""
 
 _SHARE_OF_LIMIT = 0.25  # The kernels need a few times as much again. So do tables, if they fill while this is held.
 _MOST_UNGROUPED = 1 << 14
@@ -80,7 +79,7 @@ class ByKey:
 
 def _pays(sides: Sequence[_Side]) -> bool:
     flow = max(sides, key=lambda side: (side.flow.may_use_kernels, side.records)).flow
-    return flow.kernels_pay(sum([max(side.records, side.entries) for side in sides]), SAVED_S)
+    return flow.kernels_pay(sum([max(side.records, side.entries) for side in sides]), savings.GATHERING)
 
 
 class _Side:

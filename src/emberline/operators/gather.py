@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from emberline.fusion import savings
 from emberline.fusion.pacing import MOST_RECORDS
 from emberline.fusion.plan import Batches, Source
 from emberline.lineage.flow import Flow
@@ -25,7 +26,6 @@ from emberline.shuffle.spilled_groups import SpilledGroup
 _PARTS = 32
 _MOST_LEVELS = 4  # by then a part is a millionth of the whole, unless its keys all have one hash
 _HEAVY_SHARE = 8
-_SAVED_S = 1e-6  # by kernels, for each entry that spills
 
 _Overflow = dict[Any, SpilledGroup]
 
@@ -92,7 +92,7 @@ class _Level:
     def _partition_to_disk(self, table: Table, parts: list[list[Extent]]) -> None:
         buckets = Buckets(_PARTS, lambda part, batch: parts[part].extend(self._spills.write(batch)))
         for batch in table.batches(self._tracker.batch_share(), _PARTS * MOST_RECORDS):
-            native = is_typed(batch) and self._like.kernels_pay(len(batch), _SAVED_S)
+            native = is_typed(batch) and self._like.kernels_pay(len(batch), savings.SPILLING)
             buckets.add(spill_parts(table.keys_of(batch), self._depth, _PARTS, native=native), batch, native=native)
             buckets.flush()
 

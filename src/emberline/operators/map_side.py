@@ -11,6 +11,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from emberline.fusion import savings
 from emberline.fusion.plan import Batches, Reduction, describe
 from emberline.fusion.steps import Function, KeyBy
 from emberline.lineage.flow import Flow, Operator, just
@@ -35,9 +36,6 @@ _GROUPING_BYTES = 64 << 20
 _LONG_GROUP = 512
 _FIRST_TRIAL = 1 << 14
 _TRIAL_GROWTH = 8
-_SAVED_S = 3e-7  # by kernels, for each typed record
-_SAVED_FOR_OBJECTS_S = 5e-8
-_SAVED_BY_SORTING_S = 6e-7
 _MOST_DISTINCT_SHARE = 0.8
 
 
@@ -129,7 +127,7 @@ class WriteGroups(ShuffleWrite, frozen=True):
 
     def apply(self, flow: Flow) -> Batches:
         flow = flow.pairs(exact=self.exact)
-        flow.expect_kernels("matching", "moving", "placing")
+        flow.expect_kernels(savings.PLACING_TO_GATHER)
         with _Output(self.destination, flow) as output:
             pass_on = partial(output.add_pairs, exact=self.exact)
             _gather_where_it_pays(flow, output, GroupTable(self.exact), 0.25, pass_on, pass_on)
@@ -138,7 +136,7 @@ class WriteGroups(ShuffleWrite, frozen=True):
 
 class WriteDistinct(ShuffleWrite, frozen=True):
     def apply(self, flow: Flow) -> Batches:
-        flow.expect_kernels("moving", "placing", "matching")
+        flow.expect_kernels(savings.PLACING_TO_GATHER)
         with _Output(self.destination, flow) as output:
             _gather_where_it_pays(flow, output, UniqueTable(), _MOST_DISTINCT_SHARE, output.add_keys, output.add_unique)
             return output.commit()
@@ -160,10 +158,11 @@ def _gather_where_it_pays(
     tracker = flow.task.spills.tracker(_GROUPING_BYTES)
     trial, seen, bypass = _FIRST_TRIAL, 0, 0
     for batch in flow.batches():
-        if is_typed(batch) and output.is_native(batch):
+        work = savings.PLACING_TO_GATHER if is_typed(batch) else savings.PLACING_OBJECTS_TO_GATHER
+        if output.is_native(batch, work) and is_typed(columns := typed_if_plain(batch)):
             if table:
                 output.add_table(table, tracker, ungroup=seen < _FIRST_TRIAL)
-            pass_on_typed(batch)
+            pass_on_typed(columns)
             seen = 0
             continue
         if bypass > 0:
@@ -204,14 +203,12 @@ class _Output:
         if kind is not None:
             self._writer.abort()
 
-    def is_native(self, batch: Batch, saved_s: float = 0) -> bool:
+    def is_native(self, batch: Batch, work: savings.Work | None = None) -> bool:
         """Whether kernels are to place and move it. Once they have done so for one batch, they do for all."""
         if not self._native:
             has_columns = not all(isinstance(field, Objects) for field in fields_of(batch))
-            saved_s = saved_s or (_SAVED_S if has_columns else _SAVED_FOR_OBJECTS_S)
-            self._native = self._flow.kernels_pay(len(batch), saved_s)
-            if self._native:
-                self._flow.expect_kernels("moving")
+            work = work or (savings.PLACING if has_columns else savings.PLACING_OBJECTS)
+            self._native = self._flow.kernels_pay(len(batch), work)
         return self._native
 
     def add(self, reducers: Sequence[int], batch: Batch, *, native: bool) -> None:
@@ -245,7 +242,7 @@ class _Output:
         self.add(reducers, Structs([keys, typed_if_plain(values) if native else values]), native=native)
 
     def add_ranges(self, ranges: RangePartition, keys: Batch, values: Batch) -> None:
-        if native := self.is_native(keys, _SAVED_BY_SORTING_S):
+        if native := self.is_native(keys, savings.SORTING):
             keys = typed_if_plain(keys)
         sort_keys = ranges.sort_keys(keys)
         if native and (reducers := ranges.place(sort_keys)):

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, ClassVar
 
+from emberline.fusion import savings
 from emberline.lineage.flow import Flow, Operator
 from emberline.records.batch import Batch, Numbers
 from emberline.records.tuples import is_typed, tuples
-
-_SAVED_S = 1e-7  # by a kernel, for each number that a later kernel reads
 
 
 class Number(Operator, frozen=True):
@@ -30,7 +29,7 @@ class Number(Operator, frozen=True):
         for batch in flow.batches():
             numbers = range(start, start + self.stride * len(batch), self.stride)
             start = numbers.stop
-            if is_typed(batch) and flow.kernels_pay(len(batch), _SAVED_S):
+            if is_typed(batch) and flow.kernels_pay(len(batch), savings.NUMBERING):
                 from emberline.compiler.kernels.moving import values_of
 
                 yield tuples(batch, values_of(Numbers(numbers)))

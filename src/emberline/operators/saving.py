@@ -10,12 +10,11 @@ from emberline.errors import TaskAbortError
 from emberline.formats.commit import Output
 from emberline.formats.compression import Codec
 from emberline.formats.text import encode_lines
+from emberline.fusion import savings
 from emberline.fusion.plan import Batches
 from emberline.fusion.steps import AsText
 from emberline.lineage.flow import Flow, Operator, just
 from emberline.records.batch import Batch, Strings
-
-_SAVED_S = 2e-7  # by a kernel, for each line
 
 
 class Save(Operator, frozen=True):
@@ -42,7 +41,7 @@ class SaveText(Save, frozen=True):
                 yield batch
 
         def join(strings: Strings) -> bytes | None:
-            if not lines.kernels_pay(len(strings), _SAVED_S):
+            if not lines.kernels_pay(len(strings), savings.WRITING_LINES):
                 return None
             from emberline.compiler.kernels.moving import join_lines
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+from emberline.fusion import savings
 from emberline.lineage.flow import Flow
 from emberline.records.batch import Batch, Numbers, Objects
 from emberline.records.conform import conformed, in_layout
@@ -14,10 +15,6 @@ from emberline.records.tuples import columns_of, is_typed
 
 _MOST_WATCHED = 1024
 """Of the records that Python makes in a row. A task's first few hundred are Python's even if a kernel takes over."""
-_SAVED_BY_ADDING_S = 2e-8
-_SAVED_BY_FILTERING_S = 6e-8
-_SAVED_BY_COUNTING_S = 6e-8
-_SAVED_BY_MOMENTS_S = 1.5e-7
 _HUGE = 2.0**1000
 _LARGEST_ERROR = 2.0**900
 
@@ -28,7 +25,7 @@ def add_up(flow: Flow) -> Any:
     error, waiting, pieces = 0.0, list[Any](), flow.pieces()
     rest: Iterable[Any] = ()
     for piece in pieces:
-        if isinstance(piece, Numbers) and flow.kernels_pay(len(piece), _SAVED_BY_ADDING_S):
+        if isinstance(piece, Numbers) and flow.kernels_pay(len(piece), savings.ADDING):
             if (state := _added(total, error, [Objects(waiting), piece] if waiting else [piece])) is None:
                 rest = piece
                 break
@@ -38,7 +35,7 @@ def add_up(flow: Flow) -> Any:
             break
     # Adding and taking away a huge number leaves `sum` with this error, and then it is given the total.
     so_far = (error, _HUGE, -_HUGE, total) if error else (total,)
-    return sum(chain(so_far, waiting, rest, chain.from_iterable(map(_booked(flow), pieces))))
+    return sum(chain(so_far, waiting, rest, chain.from_iterable(_booked(flow, pieces))))
 
 
 def add_to_counter(counter: Any, flow: Flow) -> Any:
@@ -48,7 +45,7 @@ def add_to_counter(counter: Any, flow: Flow) -> Any:
             is_real
             and isinstance(piece, Numbers)
             and piece.type is not bool
-            and flow.kernels_pay(len(piece), _SAVED_BY_MOMENTS_S)
+            and flow.kernels_pay(len(piece), savings.MEASURING)
         ):
             from emberline.compiler.kernels.totals import add_moments
 
@@ -69,7 +66,7 @@ def contenders(flow: Flow, num: int, largest: bool, keyed: bool) -> Iterable[Any
 def count_values(flow: Flow) -> dict[Any, int]:
     counts = Counter[Any]()
     for piece in flow.pieces():
-        if isinstance(piece, Batch) and is_typed(piece) and flow.kernels_pay(len(piece), _SAVED_BY_COUNTING_S):
+        if isinstance(piece, Batch) and is_typed(piece) and flow.kernels_pay(len(piece), savings.COUNTING):
             from emberline.operators.columnar import counted
 
             piece = counted(piece) or piece
@@ -78,13 +75,12 @@ def count_values(flow: Flow) -> dict[Any, int]:
     return dict(counts)
 
 
-def _booked(flow: Flow) -> Any:
-    def book(piece: Iterable[Any]) -> Iterable[Any]:
+def _booked(flow: Flow, pieces: Iterator[Iterable[Any]]) -> Iterator[Iterable[Any]]:
+    """It is too late for this task, but a later one may find that kernels pay."""
+    for piece in pieces:
         if isinstance(piece, Numbers):
-            flow.kernels_pay(len(piece), _SAVED_BY_ADDING_S)
-        return piece
-
-    return book
+            flow.kernels_pay(len(piece), savings.ADDING)
+        yield piece
 
 
 def _leading_numbers(records: Iterator[Any], numbers: list[Any]) -> Iterable[Any]:
@@ -127,7 +123,7 @@ class _Contest:
         is_on = True
         for piece in flow.pieces():
             keys = self._keys(piece) if isinstance(piece, Batch) else None
-            if keys is not None and is_typed(keys) and flow.kernels_pay(len(keys), _SAVED_BY_FILTERING_S) and is_on:
+            if keys is not None and is_typed(keys) and flow.kernels_pay(len(keys), savings.RANKING) and is_on:
                 assert isinstance(piece, Batch)
                 for part in filter(None, piece.split_at(self._num) if len(self._best) < self._num else (piece,)):
                     kept = self._survivors(part) if is_on else None

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from emberline.fusion import savings
 from emberline.fusion.pacing import MOST_RECORDS
 from emberline.lineage.flow import Flow
 from emberline.operators.buffer import LONGEST_BATCH
@@ -19,8 +20,6 @@ from emberline.shuffle.spill import BYTES_PER_ENTRY, Extent
 
 KeyFunction = Callable[[Any], Any] | None
 
-SAVED_S = 6e-7
-"""About what kernels save for each record that is sorted."""
 
 _MOST_RUNS = 64
 _LEAST_BATCH_BYTES = 16 << 10
@@ -64,7 +63,7 @@ class Sorter:
         held, records = self._held, self._records
         self._held, self._records, self._entries = [], 0, 0
         ranks = None
-        if held and self._flow.kernels_pay(records, SAVED_S):
+        if held and self._flow.kernels_pay(records, savings.SORTING):
             from emberline.compiler.kernels.moving import concatenate
 
             held = [concatenate(held)]

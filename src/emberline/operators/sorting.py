@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
+from emberline.fusion import savings
 from emberline.fusion.plan import Batches
 from emberline.lineage.flow import Flow, Operator, just
 from emberline.operators.draws import draws_below, seeded_generator
@@ -81,7 +82,7 @@ class SampleKeys(Operator, frozen=True):
     num_partitions: int
 
     def apply(self, flow: Flow) -> Batches:
-        flow.expect_kernels("moving", "ordering")
+        flow.expect_kernels(savings.SORTING)
         generator = seeded_generator(_SAMPLE_SEED, flow.partition)
         count, candidates = 0, list[tuple[float, Any]]()
         for batch in flow.batches():

@@ -17,7 +17,19 @@ from typing import Any
 
 from emberline.errors import TaskAbortError
 from emberline.records import arrays, pickling
-from emberline.records.batch import Batch, Groups, Lists, Numbers, Objects, Strings, Structs, batch_of, items_of
+from emberline.records.batch import (
+    Batch,
+    Groups,
+    Lists,
+    Nullables,
+    Nulls,
+    Numbers,
+    Objects,
+    Strings,
+    Structs,
+    batch_of,
+    items_of,
+)
 from emberline.records.chunks import Rows
 from emberline.records.shapes import ATOMS, is_library_value, only_type, transpose
 from emberline.records.tuples import columns_of
@@ -35,8 +47,12 @@ class UnpicklableRecordError(TaskAbortError, pickle.PicklingError):
 def dumps(records: Sequence[Any]) -> bytes:
     if len(records) < _WORTH_JOINING and (plain := _as_plain(records)) is not None:
         return pickle.dumps(plain, pickle.HIGHEST_PROTOCOL)
+    if isinstance(records, Structs):
+        records = _sharing(records, [])
+    if _is_only_buffers(records):
+        return pickle.dumps(records, pickle.HIGHEST_PROTOCOL)
     with explaining_failure():
-        return pickling.dumps(_encode(_sharing(records, []) if isinstance(records, Structs) else records, 0))
+        return pickling.dumps(_encode(records, 0))
 
 
 @contextmanager
@@ -62,6 +78,17 @@ class _Call:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.call
+
+
+def _is_only_buffers(column: Sequence[Any]) -> bool:
+    """Whether it has no object, and no class of the user's, so that the standard pickler will do."""
+    if isinstance(column, Structs):
+        return column.kind in (tuple, dict) and all(map(_is_only_buffers, column.columns))
+    return (
+        _is_only_buffers(column.items)
+        if isinstance(column, Lists | Nullables)
+        else isinstance(column, Numbers | Strings | Nulls)
+    )
 
 
 def _sharing(column: Batch, earlier: list[Numbers | Strings]) -> Batch:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
 from collections.abc import Callable
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
@@ -25,6 +26,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file, pickle.HIGHEST_PROTOCOL, buffer_callback)
 
     def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is CodeType:
+            # cloudpickle may drop the file's name. A record's class replaces the methods of the one that a task has.
+            return marshal.loads, (marshal.dumps(obj),)
         if type(obj) is not FunctionType and not issubclass(type(obj), type):
             return NotImplemented
         # The engine's classes and functions are always importable, and cloudpickle is slow to find that out.

@@ -6,7 +6,7 @@ from typing import Any
 
 from emberline.compiler.columns import BatchBuilder
 from emberline.compiler.kernel import Kernel, Rows
-from emberline.compiler.memory import Buffer
+from emberline.compiler.library import zeros
 from emberline.compiler.primitives.columns import Column
 from emberline.compiler.primitives.machine import address_of, load_word, prefetch, select, shift_right, store_word
 from emberline.compiler.primitives.records import commit, progress
@@ -24,24 +24,24 @@ class KeyTable:
     """The distinct keys, in columns, and an open-addressed index of them whose words are as in a kernel's dicts."""
 
     def __init__(self, type_: Type) -> None:
-        self.keys = BatchBuilder(type_, 1 << 14)
+        self.keys = BatchBuilder(type_, 1 << 18)  # its pages cost nothing until they are written
         self._call = _number_keys.call(Rows(type_), Rows(type_), int, int, int, int, int)
-        self._index = Buffer(8 << 10)
+        self._index = zeros(1 << 12)
 
     def __len__(self) -> int:
         return self.keys.rows
 
     def number(self, keys: Batch, ids: int) -> int:
         """Writes a word for each key at the address `ids`. Gives how many it did before one that Python must do."""
-        position, old = 0, None
+        position, old = 0, zeros(0)
         while True:
-            slots = self._index.size // 8
-            arguments = keys, self.keys, self._index, slots - 1, old or 0, old.size // 8 if old else 0, ids
+            slots = len(self._index)
+            arguments = keys, self.keys, self._index, slots - 1, old, len(old), ids
             is_whole = self._call.fill(self.keys, *arguments, position=position)
             position = self._call.position
             if position == len(keys) or not is_whole:
                 return position
-            old, self._index = self._index, Buffer(4 * self._index.size)
+            old, self._index = self._index, zeros(4 * slots)
 
 
 @machine
