@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 OK, HAND_BACK, FULL, UNLINKED = range(4)
@@ -41,6 +42,7 @@ Operand = Var | Const
 TRUE, FALSE = Const(Kind.FLAG, True), Const(Kind.FLAG, False)
 
 
+@lru_cache(maxsize=4096)
 def word(value: int) -> Const:
     """Wraps around, as the processor does."""
     return Const(Kind.WORD, (value + (1 << 63)) % (1 << 64) - (1 << 63))

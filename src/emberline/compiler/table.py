@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import typing
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
 from functools import cache
 from types import FunctionType, NoneType, UnionType
@@ -83,11 +83,14 @@ class CompiledIn:
 
 def primitives_for(target: Any) -> Sequence[Primitive]:
     """A function may be entered under its code. Users' objects are not hashed, since that could run their code."""
-    if type(target).__module__ not in ("builtins", "abc") or not isinstance(target, Hashable):
+    kind = type(target)
+    if kind.__module__ not in ("builtins", "abc") or kind.__hash__ is None:
         return ()
-    if target not in PRIMITIVES:
+    if found := PRIMITIVES.get(target):
+        return found
+    if target not in MACHINE_CODE:
         libraries.load_for(target)
-    return PRIMITIVES.get(target) or PRIMITIVES.get(target.__code__ if type(target) is FunctionType else None, ())
+    return PRIMITIVES.get(target) or PRIMITIVES.get(target.__code__ if kind is FunctionType else None, ())
 
 
 class Fit(Enum):
@@ -97,14 +100,19 @@ class Fit(Enum):
     """An argument is a union, and each member has to be tried by itself."""
 
 
-_fits: dict[object, Fit] = {}
+_fits: dict[object, list[tuple[Primitive, Fit]]] = {}
 
 
-def fit(candidate: Primitive, arguments: Sequence[Value], keywords: dict[str, Value]) -> Fit:
-    key = candidate, *map(_summary, [*arguments, *keywords.values()]), *keywords
-    if key not in _fits:
-        _fits[key] = _fit(candidate, arguments, keywords)
-    return _fits[key]
+def fitting(target: Any, arguments: Sequence[Value], keywords: dict[str, Value]) -> Iterator[tuple[Primitive, Fit]]:
+    """The target's primitives that may take these arguments, in order."""
+    candidates = primitives_for(target)
+    key = id(candidates), *map(_summary, arguments), *map(_summary, keywords.values()), *keywords
+    known = _fits.setdefault(key, [])
+    for position, candidate in enumerate(candidates):
+        if position == len(known):
+            known.append((candidate, _fit(candidate, arguments, keywords)))
+        if known[position][1] is not Fit.NO:
+            yield known[position]
 
 
 def python_class(value: Value) -> type | None:
@@ -145,6 +153,8 @@ def declared_type(annotation: Any, variables: dict[Any, Type], site: int) -> Typ
 
 def _summary(value: Value) -> object:
     if isinstance(value, Data):
+        if type(value.type) is type:
+            return value.type
         return (
             (value.type.kind, *map(_outline, value.type.parts))
             if type(value.type) is Container

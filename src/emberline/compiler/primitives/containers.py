@@ -26,15 +26,15 @@ def container_type(tx: Translator, value: Value) -> Container:
     return type_
 
 
-def _container_at(tx: Translator, header: Data, kind: Value) -> Value:
+def _container_at(tx: Translator, header: Data, kind: Value, *like: Value) -> Value:
     site, made = tx.site(tx.frame.number, Container), tx.constant(kind)
-    parts = tx.hints.containers.get(site, (Never,) if made in LIST_KINDS else (Never, Never))
+    parts = tx.hints.containers.get(site) or tuple(map(tx.type_of, like)) or (Never,) * (1 if made in LIST_KINDS else 2)
     return Data(Container(made, parts, frozenset({site})), header.operands)
 
 
 @intrinsic(_container_at)
-def container_at(header: int, kind: type) -> Any:
-    """A new container. Its entries will be of whatever types are put into it."""
+def container_at(header: int, kind: type, *like: Any) -> Any:
+    """A new container. Its entries will be of whatever types are put into it. Giving one's `like` saves a pass."""
 
 
 def _size(parts: tuple[Any, ...]) -> int:

@@ -19,7 +19,7 @@ from emberline.compiler.primitives.machine import (
     store_byte,
 )
 from emberline.compiler.primitives.text import byte_at, count_between, is_ascii_space, is_digit, view
-from emberline.compiler.table import machine, primitive, routine
+from emberline.compiler.table import machine, primitive, rare, routine
 
 _SAFE_DIGITS = 18
 _EXACT_POWERS = struct.pack("23d", *[float(10**exponent) for exponent in range(23)])
@@ -35,7 +35,7 @@ def parse_int(text: AnyStr, /) -> int:
     return _parse_signed_int(text)
 
 
-@routine
+@rare
 def _parse_signed_int(text: AnyStr) -> int:
     start, end, is_negative = _unsigned(text)
     after, value = _digits(start, end, 0)
@@ -86,7 +86,7 @@ def parse_float(text: AnyStr, /) -> float:
     return select(is_negative, -magnitude, magnitude)
 
 
-@routine
+@rare
 def _parse_any_float(text: AnyStr) -> float:
     start, end, is_negative = _unsigned(text)
     point = after = _digits(start, end, 0)[0]

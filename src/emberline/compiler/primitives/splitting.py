@@ -42,7 +42,7 @@ def split(text: AnyStr, /, sep: AnyStr | None = None, maxsplit: int = -1) -> lis
 @machine
 def _room_for_pieces(text: AnyStr) -> tuple[Any, int]:
     """A list, and the address of as many entries as it could need. `_finished` gives back what was not used."""
-    pieces = container_at(allocate(HEADER_BYTES), list)
+    pieces = container_at(allocate(HEADER_BYTES), list, text)
     return pieces, allocate((size_of(text) + 1) * value_bytes(text))
 
 

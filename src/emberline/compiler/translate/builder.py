@@ -51,6 +51,8 @@ class Builder:
         self.variables: dict[Variable, Value] = {}
         self.handlers: tuple[tuple[tuple[type, ...], Join], ...] = ()
         """The `except` clauses in force, innermost first."""
+        self.awaited: tuple[Variable, ...] = ()
+        """Those that the `for` loops change whose items are being made. A loop in an iterator will carry them."""
         self.loop_depth = 0
         function.entry.exit = ir.Jump(self.block, ())
         self._visits: Counter[Hashable] = Counter()
@@ -139,7 +141,8 @@ class Builder:
         """An endless loop, which `body` leaves for some `Join`. `assigned` is a first guess at what it changes."""
         types = self.hints.loops.setdefault(site, {})
         header, passed = Block(), list[Operand]()
-        for variable in dict.fromkeys([*types, *assigned]):
+        likely = [each for each in self.awaited if type(self.variables.get(each)) is Data]
+        for variable in dict.fromkeys([*types, *assigned, *likely]):
             if variable in self.variables:
                 value = self.data(self.variables[variable])
                 types[variable] = type_ = self.join(types.get(variable, Never), self.type_of(value))

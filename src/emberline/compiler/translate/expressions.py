@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from emberline.compiler.primitives import syntax
@@ -49,15 +49,10 @@ def operator_for(node: ast.AST, prefix: str = "") -> Any:
     return getattr(operator, f"__{prefix}{OPERATORS[type(node)]}__")
 
 
-@contextmanager
-def located(tx: Translator, node: ast.stmt | ast.expr) -> Iterator[None]:
-    """Gives a refusal the user's innermost line, and the code there."""
-    try:
-        yield
-    except Refused as refusal:
-        code = tx.frame.home.function.__code__
-        if refusal.line or tx.frame.home.source is None or equivalent_text(code) or _is_library(tx):
-            raise
+def locate(tx: Translator, node: ast.stmt | ast.expr, refusal: Refused) -> None:
+    """Raises it with the user's innermost line, and the code there, unless it has those."""
+    code = tx.frame.home.function.__code__
+    if not (refusal.line or tx.frame.home.source is None or equivalent_text(code) or _is_library(tx)):
         text = ast.unparse(node).partition("\n")[0]
         shown = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
         placed = Refused(f"{refusal}, in `{shown}`")
@@ -72,22 +67,23 @@ def _is_library(tx: Translator) -> bool:
 
 
 def evaluate(tx: Translator, node: ast.expr) -> Value:
-    if tx.frame.home.source is None:
-        return _evaluate(tx, node)
-    with located(tx, node):
-        return _evaluate(tx, node)
+    try:
+        if type(node) is not ast.Name:
+            return tx.lift(node.value) if type(node) is ast.Constant else _evaluate(tx, node)
+        if (variable := tx.frame.variable(node.id)) is None:
+            return tx.outer_name(node.id)
+        if variable not in tx.variables:
+            raise Refused("a variable that may be unset")
+        return tx.variables[variable]
+    except Refused as refusal:
+        locate(tx, node, refusal)
+        raise
 
 
 def _evaluate(tx: Translator, node: ast.expr) -> Value:
     match node:
-        case ast.Name(name):
-            if (variable := tx.frame.variable(name)) is None:
-                return tx.outer_name(name)
-            if variable not in tx.variables:
-                raise Refused("a variable that may be unset")
-            return tx.variables[variable]
-        case ast.Constant(value):
-            return tx.lift(value)
+        case ast.BinOp(left, sign, right):
+            return tx.apply(operator_for(sign), evaluate(tx, left), evaluate(tx, right))
         case ast.Call(ast.Attribute(owner, name), arguments, keywords):  # Each type has a method of its own.
             return tx.split(
                 evaluate(tx, owner),
@@ -95,8 +91,6 @@ def _evaluate(tx: Translator, node: ast.expr) -> Value:
             )
         case ast.Call(function, arguments, keywords):
             return _call(tx, evaluate(tx, function), arguments, keywords)
-        case ast.BinOp(left, sign, right):
-            return tx.apply(operator_for(sign), evaluate(tx, left), evaluate(tx, right))
         case ast.Compare(left, signs, rights):
             return _compare(tx, evaluate(tx, left), signs, rights)
         case ast.Attribute(owner, name):
@@ -189,8 +183,11 @@ def test(tx: Translator, node: ast.expr, otherwise: Join) -> None:
         case ast.UnaryOp(ast.Not(), operand):
             _test_not(tx, operand, otherwise)
         case _:
-            with located(tx, node):
+            try:
                 tx.leave_unless(tx.truth(evaluate(tx, node)), otherwise)
+            except Refused as refusal:
+                locate(tx, node, refusal)
+                raise
 
 
 def _test_not(tx: Translator, node: ast.expr, otherwise: Join) -> None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 
 from emberline.compiler import ir
 from emberline.compiler.table import primitives_for
 from emberline.compiler.translate import outer
-from emberline.compiler.translate.builder import Join
-from emberline.compiler.translate.expressions import assign, branch, close_over, evaluate, located, operator_for, test
+from emberline.compiler.translate.builder import Join, Variable
+from emberline.compiler.translate.expressions import assign, branch, close_over, evaluate, locate, operator_for, test
 from emberline.compiler.translate.frames import assigned_names
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.values import NONE, DeadEnd, Fields, NoPrimitive, Refused, Static, Value
@@ -25,8 +25,11 @@ def run_body(tx: Translator, node: Definition) -> None:
 
 def _run(tx: Translator, statements: Sequence[ast.stmt]) -> Value:
     for statement in statements:
-        with located(tx, statement):
+        try:
             _statement(tx, statement)
+        except Refused as refusal:
+            locate(tx, statement, refusal)
+            raise
     return NONE
 
 
@@ -111,6 +114,7 @@ def _update(tx: Translator, node: ast.AugAssign) -> None:
 
 def _loop(tx: Translator, node: ast.For | ast.While) -> None:
     frame, after, ended = tx.frame, Join(tx), Join(tx)
+    awaited, assigned = tx.awaited, list(filter(None, map(frame.variable, _assigned_in(node))))
 
     def run_once() -> None:
         frame.loops.append((after, again := Join(tx)))
@@ -123,8 +127,9 @@ def _loop(tx: Translator, node: ast.For | ast.While) -> None:
 
     def for_item(item: Value) -> None:
         assert isinstance(node, ast.For)
-        assign(tx, node.target, item)
-        run_once()
+        with _awaiting(tx, awaited):
+            assign(tx, node.target, item)
+            run_once()
 
     def while_true() -> None:
         assert isinstance(node, ast.While)
@@ -134,17 +139,28 @@ def _loop(tx: Translator, node: ast.For | ast.While) -> None:
 
     with suppress(DeadEnd):
         if isinstance(node, ast.For):
-            tx.each(evaluate(tx, node.iter), for_item)
+            items = evaluate(tx, node.iter)
+            with _awaiting(tx, (*awaited, *assigned)):
+                tx.each(items, for_item)
         else:
-            tx.repeat(tx.site(frame.number, node), while_true, filter(None, map(frame.variable, _assigned_in(node))))
+            tx.repeat(tx.site(frame.number, node), while_true, assigned)
             ended.enter()
         after.arrive(_run(tx, node.orelse))
     after.enter()
 
 
+@contextmanager
+def _awaiting(tx: Translator, variables: tuple[Variable, ...]) -> Iterator[None]:
+    before, tx.awaited = tx.awaited, variables
+    try:
+        yield
+    finally:
+        tx.awaited = before
+
+
 @lru_cache(maxsize=1024)
-def _assigned_in(node: ast.While) -> list[str]:
-    return sorted(set(assigned_names([node.test, *node.body])))
+def _assigned_in(node: ast.For | ast.While) -> list[str]:
+    return sorted(set(assigned_names([node.test, *node.body] if isinstance(node, ast.While) else node.body)))
 
 
 def _try(tx: Translator, node: ast.Try) -> None:

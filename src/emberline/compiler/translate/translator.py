@@ -21,7 +21,7 @@ from emberline.compiler.table import (
     Fit,
     annotations_of,
     declared_type,
-    fit,
+    fitting,
     is_union,
     primitives_for,
     python_class,
@@ -81,6 +81,8 @@ class Translator(Builder):
         kind = type(value)
         if value is None:
             return NONE
+        if kind is FunctionType or kind is BuiltinFunctionType or kind is type:
+            return Static(value, source)
         if value is outer.MISSING:
             raise Refused("a name that is unset, or that only running code could look up")
         if kind in SCALARS:
@@ -384,8 +386,8 @@ class Translator(Builder):
     def _call_primitive(self, target: Any, arguments: Sequence[Value], keywords: dict[str, Value]) -> Value:
         if not keywords and (folded := self._folded(target, arguments)):
             return folded
-        for candidate in primitives_for(target):
-            match fit(candidate, arguments, keywords):
+        for candidate, fit in fitting(target, arguments, keywords):
+            match fit:
                 case Fit.AFTER_SPLIT:
                     return self._call_for_each_member(target, [*arguments, *keywords.values()], list(keywords))
                 case Fit.YES if not candidate.is_macro:
@@ -409,8 +411,12 @@ class Translator(Builder):
         return self.split(values[position], call)
 
     def _folded(self, target: Any, arguments: Sequence[Value]) -> Value | None:
-        literals = [each.known for each in arguments if isinstance(each, Data) and each.is_literal]
-        if not literals or len(literals) < len(arguments):
+        literals = []
+        for each in arguments:
+            if not (isinstance(each, Data) and each.is_literal):
+                return None
+            literals.append(each.known)
+        if not literals:
             return None
         if getattr(getattr(target, "__objclass__", target), "__module__", None) not in _PURE_MODULES:
             return None
