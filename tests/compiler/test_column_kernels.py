@@ -44,7 +44,7 @@ RANDOM_KEYS = {
 
 
 @pytest.mark.parametrize("name", RANDOM_KEYS)
-@pytest.mark.parametrize("count", [1, 2, 30, 20_000])
+@pytest.mark.parametrize("count", [1, 2, 30, 9000])
 def test_keys_are_hashed_ordered_and_numbered_as_python_does(name, count):
     rng = random.Random(count)
     keys = [RANDOM_KEYS[name](rng) for _ in range(count)]

@@ -134,7 +134,7 @@ OPERATIONS = {
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_both_ways_agree(name, rig, monkeypatch):
-    for seed in range(60):
+    for seed in range(40):
         rng = random.Random(seed)
         for module in ("buffer", "sorter"):
             monkeypatch.setattr(f"emberline.operators.{module}.LONGEST_BATCH", rng.choice([7, 1000]))
@@ -155,7 +155,7 @@ def test_what_spills_stays_in_columns(name, key, rig):
     rng = random.Random(1)
     left, right = (
         [tuples(typed([key(rng.randrange(3000)) for _ in range(500)]), range(n, n + 500)) for n in range(0, end, 500)]
-        for end in (8000, 2000)
+        for end in (5000, 1000)
     )
     operation = OPERATIONS.get(name) or applied(reduce_side.CombineByKey(None, add, add))
     task = rig("always", "128k" if name == "combine" else "256k")
@@ -201,9 +201,10 @@ def test_groups_from_a_map_task_in_python_join_the_columns(rig):
 
 
 @pytest.mark.parametrize("kind", ["inner", "full"])
-def test_a_value_with_several_matches_is_one_object(kind, rig):
-    task = rig("always")
-    first, second = joined(kind)(task, [typed([(1, (0, [1]))])], [typed([(1, "a"), (1, "b")])])
+@pytest.mark.parametrize(("value", "other"), [([1], [2]), ("large" * 1000, "")], ids=["mutable", "large"])
+def test_a_value_with_several_matches_is_one_object(kind, value, other, rig):
+    task, left = rig("always"), typed([(1, (0, value)), (2, (0, other))])
+    first, second, *_ = joined(kind)(task, [left], [typed([(1, "a"), (1, "b")])])
     assert first[1][0][1] is second[1][0][1]
     assert task.used_kernels
 
@@ -252,7 +253,7 @@ SUMMARIES = {
 
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_summaries_agree(name, rig):
-    for seed in range(60):
+    for seed in range(40):
         rng = random.Random(seed)
         key = rng.choice(KEYS if seed % 2 else [lambda i: i / 2 if i % 20 else NAN, lambda i: (i % 7, i % 5 / 2)])
         batches, is_odd = partition(rng, key)

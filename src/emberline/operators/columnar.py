@@ -12,11 +12,11 @@ from typing import Any
 
 from emberline.compiler.kernels.comparable import comparable
 from emberline.compiler.kernels.matching import Numbering, match, number
-from emberline.compiler.kernels.moving import Partition, concatenate, partition, take
+from emberline.compiler.kernels.moving import Partition, concatenate, partition, take, widest
 from emberline.records.batch import Batch, Lists, Nulls, Objects, Structs
-from emberline.records.conform import typed_if_plain
+from emberline.records.conform import LARGE_BYTES, typed_if_plain
 from emberline.records.result_iterable import ResultIterable
-from emberline.records.tuples import tuples
+from emberline.records.tuples import columns_of, tuples
 from emberline.records.types import is_mutable
 
 
@@ -52,6 +52,7 @@ def join(keep_left: bool, keep_right: bool, sides: Sequence[Structs], length: in
     if (found := _gathered(sides)) is None:
         return None
     keys, (left, right) = found
+    keys = _shared(keys) if left.longest > 1 and right.longest > 1 else keys
     lefts = _for_matching(sides[0].columns[1], may_repeat=right.longest > 1, may_lack=keep_right)
     rights = _for_matching(sides[1].columns[1], may_repeat=left.longest > 1, may_lack=keep_left)
     return (
@@ -94,13 +95,14 @@ def _groups(keys: Batch, sides: list[Partition], values: list[Batch], length: in
 
 
 def _for_matching(values: Batch, *, may_repeat: bool, may_lack: bool) -> Batch:
-    """A value that has several matches is one object in all its rows, which a program can tell if it is mutable."""
     if may_repeat:
         values = _shared(typed_if_plain(values))
     return concatenate([values, Nulls(1)]) if may_lack else values
 
 
 def _shared(values: Batch) -> Batch:
-    if isinstance(values, Structs) and values.kind is tuple:
-        return Structs(list(map(_shared, values.columns)))
-    return Objects(list(values)) if is_mutable(values.type) and not isinstance(values, Objects) else values
+    """In Python, a value with several matches is one object in all its rows. That matters if it is mutable or big."""
+    if columns := columns_of(values):
+        return Structs(list(map(_shared, columns)))
+    stays = isinstance(values, Objects) or (not is_mutable(values.type) and widest(values) <= LARGE_BYTES)
+    return values if stays else Objects(list(values))

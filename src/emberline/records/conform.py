@@ -9,8 +9,11 @@ from emberline.records.batch import Batch, Objects, Structs, items_of
 from emberline.records.convert import Misfit, sampled_type, typed
 from emberline.records.lines import TextLines
 from emberline.records.shapes import in_columns
+from emberline.records.sizes import weigh
 from emberline.records.tuples import columns_of
 from emberline.records.types import Nullable, StructType, Type, common_type, has_layout, is_mutable
+
+LARGE_BYTES = 2048
 
 
 def conformed(batches: Sequence[Batch]) -> Sequence[Batch]:
@@ -36,12 +39,13 @@ def in_layout(batch: Batch) -> Batch | None:
 
 
 def typed_if_plain(column: Batch) -> Batch:
-    """Mutable objects stay as they are, since several records may share one."""
+    """Mutable objects and large ones stay as they are, since several records may share one."""
     column = in_columns(column)
     if parts := columns_of(column):
         return Structs(list(map(typed_if_plain, parts)))
-    is_plain = isinstance(column, Objects | TextLines) and not is_mutable(sampled_type(column))
-    return (is_plain and in_layout(column)) or column
+    if not column or not isinstance(column, Objects | TextLines) or is_mutable(sampled_type(column)):
+        return column
+    return column if weigh(column[-1]) > LARGE_BYTES else in_layout(column) or column
 
 
 def _converted(batches: Sequence[Batch]) -> list[Batch] | None:

@@ -50,6 +50,15 @@ def join_lines(lines: Strings) -> bytes:
     return text
 
 
+def widest(batch: Batch) -> int:
+    """No record takes more bytes in `take`'s result."""
+    if isinstance(batch, Structs):
+        return sum(map(widest, batch.columns))
+    if isinstance(batch, Strings | Lists):
+        return 8 + _longest_span(batch.offsets, len(batch)) * (widest(batch.items) if isinstance(batch, Lists) else 1)
+    return 1 + widest(batch.items) if isinstance(batch, Nullables) else 8
+
+
 def values_of(numbers: Numbers) -> array[Any]:
     if isinstance(values := numbers.values, range):
         _count(written := zeros(len(values)), len(values), values.start, values.step)
@@ -208,6 +217,15 @@ def _list_spans(first: int, starts: int, offsets: int, count: int, positions: in
         for item in upwards(at(offsets, row), at(offsets, row + 1)):
             put(positions, item, item + distance)
     return 0
+
+
+@library
+def _longest_span(offsets: int, count: int) -> int:
+    longest = 0
+    for row in upwards(0, count):
+        size = at(offsets, row + 1) - at(offsets, row)
+        longest = select(size > longest, size, longest)
+    return longest
 
 
 @library
