@@ -21,6 +21,7 @@ LONGEST_BATCH = 1 << 15
 
 _SHARE_OF_LIMIT = 0.25  # The kernels need a few times as much again. So do tables, if they fill while this is held.
 _MOST_UNGROUPED = 1 << 14
+_BATCH_BYTES = 512
 _PARTS = 32
 
 InColumns = Callable[[Sequence[Structs], int], Iterator[Batch] | None]
@@ -48,7 +49,8 @@ class ByKey:
         is_full, suits = False, True
         for side in sides:
             while suits and not is_full and side.read():
-                suits, is_full = side.suits_kernels, tracker.is_full(sum([each.entries for each in sides]))
+                exact = all(each.is_typed for each in sides)
+                suits, is_full = side.suits_kernels, tracker.is_full(sum([each.entries for each in sides]), exact=exact)
                 if is_full and suits and self._distinct and _pays(sides) and side.drop_repeats():
                     tracker.emptied(spilled=False)
                     is_full = False
@@ -87,7 +89,7 @@ class _Side:
         self.flow = flow
         self.held: deque[Structs] = deque()
         self.records = self._bytes = self._grouped = 0
-        self.suits_kernels = True
+        self.suits_kernels = self.is_typed = True
         self._distinct = distinct
         self._unread = flow.batches()
 
@@ -168,7 +170,8 @@ class _Side:
     def _hold(self, columns: Structs) -> None:
         self.held.append(columns)
         self.records += len(columns)
-        self._bytes += columns.nbytes
+        self._bytes += columns.nbytes + _BATCH_BYTES
+        self.is_typed = self.is_typed and has_layout(columns.type)
 
     def _from_the_start(self) -> Iterator[Batch]:
         while self.held:

@@ -125,11 +125,12 @@ class SizeTracker:
         self._granted = 0
         self._baseline: int | None = None
 
-    def is_full(self, entries: int) -> bool:
+    def is_full(self, entries: int, *, exact: bool = False) -> bool:
+        """`exact` is for typed columns, whose size is known: it is that of so many entries."""
         # The baseline waits for the first record, by when whatever feeds this structure has built its own.
         if self._baseline is None:
             self._baseline = _settled_bytes(self._memory.capacity // 2)
-        self.used = max(_recent_bytes() - self._baseline, entries * BYTES_PER_ENTRY)
+        self.used = max(0 if exact else _recent_bytes() - self._baseline, entries * BYTES_PER_ENTRY)
         self._metrics.peak_execution_bytes = max(self._metrics.peak_execution_bytes, self.used)
         if self.used > self._limit:
             return True
