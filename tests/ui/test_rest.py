@@ -1,6 +1,7 @@
 import gzip
 import re
 import shutil
+import urllib.error
 
 import pytest
 
@@ -74,6 +75,13 @@ def routes(spark):
             yield from (f"{attempt}/taskList{query}" for query in ("", "?status=failed", "?sortBy=-runtime&offset=2"))
 
 
+def answer_of(spark, path):
+    try:
+        return spark.get(path)
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
 def comparable(value, is_unfinished):
     """Without what we don't serve, wording, orders that Spark leaves to chance, and times taken from today's clock."""
     if isinstance(value, list):
@@ -82,7 +90,7 @@ def comparable(value, is_unfinished):
         return value
     value = {key: comparable(item, is_unfinished) for key, item in value.items() if not NOT_SERVED.fullmatch(key)}
     if "errorMessage" in value:
-        value["errorMessage"] = re.match(r"[\w.]+", value["errorMessage"])[0]
+        value["errorMessage"] = re.match(r"[\w.]*", value["errorMessage"])[0]
     for key, order in (("partitions", "blockName"), ("dataDistribution", "address")):
         value.get(key, []).sort(key=lambda item, order=order: item[order])
     if "edges" in value:
@@ -104,9 +112,10 @@ def test_every_figure_equals_that_of_sparks_history_server(spark_home, spark_env
     for name in more:
         (logs / name).write_bytes(gzip.decompress(on_cluster(name).read_bytes()))
     with history_server(spark_home, spark_env, logs, applications=9 + len(more)) as spark:
-        expected = {path: spark.get(path) for path in routes(spark)}
+        expected = {path: answer_of(spark, path) for path in routes(spark)}
     assert len(expected) > 400
     with history(logs) as client:
         for path, theirs in expected.items():
-            ours, is_unfinished = client.get(f"/api/v1{path}").json(), "local-1798189293591" in path
+            response, is_unfinished = client.get(f"/api/v1{path}"), "local-1798189293591" in path
+            ours = response.json() if response.is_success else response.status_code
             assert comparable(ours, is_unfinished) == comparable(theirs, is_unfinished), path

@@ -76,7 +76,8 @@ def _lines(report: Report) -> Iterator[str]:
     if not report.findings:
         yield click.style("\nNo findings.", fg="green")
     for number, finding in enumerate(report.findings, 1):
-        cost = f"about {duration(finding.seconds_lost)} lost" if finding.seconds_lost else "cost unknown"
+        untimed = "costs cores, not time" if finding.id in ("driver-time", "idle-cores") else "cost unknown"
+        cost = f"about {duration(finding.seconds_lost)} lost" if finding.seconds_lost else untimed
         yield click.style(f"\n{number}. {finding.id}: {cost}", fg="yellow", bold=True)
         yield click.style(wrapped(finding.title, "   "), bold=True)
         if finding.place:

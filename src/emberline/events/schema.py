@@ -136,7 +136,7 @@ class EnvironmentUpdate(Event, frozen=True):
 
 
 class ResourceRequest(Spark, frozen=True):
-    amount: float
+    amount: Annotated[float, Meta(ge=0, le=2**53)]
     discovery_script: str = ""
     vendor: str = ""
 

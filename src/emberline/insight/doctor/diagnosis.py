@@ -8,15 +8,17 @@ from emberline.insight.doctor.case import Case
 from emberline.insight.doctor.pricing import price_advice
 from emberline.insight.doctor.report import CriticalStage, Finding, Report
 from emberline.insight.doctor.rules import (
-    balance,
     caching,
     compiling,
     failures,
     locality,
+    losses,
     parallelism,
     queries,
     reuse,
     sizes,
+    skew,
+    stragglers,
     waiting,
 )
 from emberline.insight.doctor.sizing import LONG_ENOUGH_S, peak_of, right_size
@@ -25,22 +27,22 @@ from emberline.insight.wording import one_line
 
 _RULES: dict[str, Callable[[Case], Iterator[Finding]]] = {
     "job-failed": failures.job_failed,
-    "executor-lost": failures.executor_lost,
+    "executor-lost": losses.executor_lost,
     "poor-locality": locality.poor_locality,
     "locality-wait": locality.locality_wait,
     "host-mismatch": locality.host_mismatch,
     "cache-eviction": caching.cache_eviction,
     "cache-concentrated": caching.cache_concentrated,
     "uncached-reuse": reuse.uncached_reuse,
-    "skew": balance.skew,
-    "slow-host": balance.slow_host,
+    "skew": skew.skew,
+    "slow-host": stragglers.slow_host,
     "large-results": sizes.large_results,
     "tiny-tasks": sizes.tiny_tasks,
     "spill": sizes.spill,
     "executor-wait": waiting.executor_wait,
     "driver-time": waiting.driver_time,
     "too-few-tasks": parallelism.too_few_tasks,
-    "straggler": balance.straggler,
+    "straggler": stragglers.straggler,
     "task-retries": failures.task_retries,
     "repeated-scan": queries.repeated_scan,
     "exploding-join": queries.exploding_join,

@@ -17,7 +17,7 @@ _SPLIT_SIZE, _OPEN_COST = "spark.sql.files.maxPartitionBytes", "spark.sql.files.
 
 
 def more_partitions(app: Application, stage: Stage, count: int) -> Advice:
-    setup, now = Setup(app, stage), stage.num_tasks
+    setup, now, count = Setup(app, stage), stage.num_tasks, max(2, count)
     match origin_of(app, stage):
         case "coalesce":
             return Advice(

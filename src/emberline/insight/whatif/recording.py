@@ -148,7 +148,7 @@ class Recording:
         )
         fetch_s = max(0.0, (winner.finished or 0.0) - self._freed(winner))
         cost = TaskCost(work_s, self._work_s(winner), fetch_s, tuple(read.block for read in reads))
-        cost.shuffle_bytes = winner.metrics.shuffle_write_bytes
+        cost.shuffle_bytes = max(0, winner.metrics.shuffle_write_bytes)
         if winner.placement and _origin(winner) in ("source", "checkpoint"):
             cost.source_hosts = tuple(place.host for place in winner.placement.preferred)
             cost.source_bytes = winner.placement.data_bytes

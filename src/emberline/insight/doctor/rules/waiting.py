@@ -79,10 +79,13 @@ def _have_executors_ready(case: Case, stages: list[Stage]) -> Advice:
     setup, workers = case.setup(), case.workers
     if case.app.is_databricks:
         return Advice("Raise the cluster's minimum number of workers, or draw them from a pool of idle instances.")
-    if all(stage.profile_id for stage in stages):
+    if stages[0].profile_id:
+        ordinary = [stage for stage in stages if not stage.profile_id]
+        rest = _have_executors_ready(case, ordinary) if ordinary else Advice("")
         return Advice(
-            "These stages ask for a resource profile of their own, whose executors start only once a stage needs "
-            "them. Make it the application's default, or use it for longer stretches."
+            f"Stage {stages[0].id} asks for a resource profile of its own, whose executors start only once it needs "
+            f"them. Make that the application's default, or use it for longer stretches. {rest.text}",
+            rest.settings,
         )
     if not setup.is_dynamic:
         return Advice(
@@ -128,7 +131,7 @@ def driver_time(case: Case) -> Iterator[Finding]:
         max(0.0, notable_s - pauses_s) if is_typed else total_s,
         evidence=[
             f"The driver spent {listed((f'{duration(length(parts[name]))} {name}' for name in ranked), 6)}.",
-            f"Of the first, the longest stretch was {duration(end - start)}, {' and '.join(around) or 'inside a job'}.",
+            f"The longest stretch {ranked[0]} took {duration(end - start)}, {' and '.join(around) or 'inside a job'}.",
             f"Executors sat through {duration(split.idle_core_s(split.driver))} of core time meanwhile.",
             "Its start, and the time in which it may have waited for its user, are not counted as lost." * is_typed,
         ],
