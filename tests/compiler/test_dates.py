@@ -99,6 +99,16 @@ def test_timestamps(zone, stamps):
     expressions_agree(expressions, "x", stamps, [1e18, float("nan"), -62_135_596_800], SETUP)
 
 
+def test_time_tuples(zone):
+    zone("UTC")
+    expressions = ["time.mktime(time.strptime(s, '%Y-%m-%d %H:%M:%S'))", "time.strptime(s[:10], '%Y-%m-%d')[:9]"]
+    expressions += ["time.mktime(datetime.fromisoformat(s + '.5').timetuple())", "date(2020, 3, 1).timetuple().tm_yday"]
+    expressions += ["time.strftime('%F %T %a', time.gmtime(x))", "time.localtime(x).tm_isdst", "time.gmtime(x).tm_wday"]
+    ordinary = [("2024-02-29 12:00:01", -0.5), ("1970-01-01 00:00:00", 1_700_000_000.9)]
+    odd = [("2016-12-31 23:59:60", 1e18), ("1969-12-31 23:59:59", float("nan"))]
+    expressions_agree(expressions, "s, x", ordinary, odd, SETUP, time=time)
+
+
 def test_local_time_in_another_zone_stays_in_python(zone):
     zone("EST5EDT")
     assert "time zone" in refusal("lambda x: datetime.datetime.fromtimestamp(x)", [0, 1_700_000_000])

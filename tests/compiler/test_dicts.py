@@ -100,7 +100,18 @@ def test_deleting_and_merging_in_tables():
         return kept, list(e.items()), gone, len(d)
     """
     agrees(text, WORDS, [" ".join(map(str, range(300)))])
-    text = "def f(s):\n  d = dict.fromkeys(s)\n  for k in d:\n    if k == 'x':\n      del d[k]\n      d['y'] = None\n  return list(d)"
+
+
+def test_keys_that_change_while_they_are_read_are_left_to_python():
+    text = """
+    def f(s):
+        d = dict.fromkeys(s)
+        for k in d:
+            if k == "x":
+                del d[k]
+                d[k.upper()] = None
+        return list(d)
+    """
     agrees(text, ["ab"], ["xab", "abx"])
 
 
@@ -121,7 +132,9 @@ def test_defaultdicts():
         for i, word in enumerate(line.split()):
             places[word].append(i)
             totals[len(word)][0] += 1
-        return list(places.items()), [(n, t[0]) for n, t in totals.items()], places.get("?"), len(places["?"]), len(nested)
+            nested[word][i % 2] += 1
+        counts = [(n, total[0]) for n, total in totals.items()], [len(each) for each in nested.values()]
+        return list(places.items()), counts, places.get("?"), len(places["?"])
     """
     agrees(text, WORDS)
     seen = defaultdict(int, a=1)
@@ -135,7 +148,16 @@ def test_the_algebra_of_sets():
     expressions += ["str(sorted(set(a) & {float(x) for x in b}))"]
     pairs = [([1, 2, 2, 3], [3, 2]), ([1], [1, 5]), ([], [4]), ([7, 8], [8, 7])]
     expressions_agree(expressions, "a, b", pairs, KNOWN={1, 7})
-    text = "def f(r):\n  s = t = set(r[0])\n  s |= {0, 4}\n  s -= {3}\n  s &= set(r[1] + [0, 1])\n  s.discard(2)\n  s.remove(0)\n  return sorted(t)"
+    text = """
+    def f(r):
+        s = same = set(r[0])
+        s |= {0, 4}
+        s -= {3}
+        s &= set(r[1] + [0, 1])
+        s.discard(2)
+        s.remove(0)
+        return sorted(same)
+    """
     agrees(text, pairs)
 
 

@@ -65,3 +65,7 @@ def test_exact_sums_and_roots():
         "math.isclose(n, 5 + 1e-9)",
     ]
     expressions_agree(expressions, "n", [0, 1, 5, 20], [-1, 70, 1.5])
+
+
+def test_more_of_the_c_library():
+    agrees("lambda x: (math.erf(x), math.erfc(x), math.log1p(x))", [0.0, -0.0, 1e-20, -0.5, 30.0], [-1.0, math.nan])

@@ -30,6 +30,10 @@ def test_methods_of_one_string():
     expressions_agree([f"s.{name}()" for name in cases + classes] + others, "s", TEXTS + LETTERS, ODD)
 
 
+def test_dropping_what_is_not_ascii():
+    expressions_agree(["s.encode('ascii', 'ignore').decode()", "bytes(s, 'utf-8')"], "s", TEXTS + LETTERS, ODD)
+
+
 def test_methods_that_are_native_only_for_ascii():
     expressions = ["s.casefold()", "s.splitlines()", "s.encode('ascii')", "s.encode().decode()"]
     expressions_agree(expressions, "s", [*TEXTS[:-1], "a\nb\n", "\n\n"], LETTERS + ODD + TEXTS[-1:])
@@ -63,6 +67,7 @@ def test_methods_with_a_second_string(convert):
 
 def test_positions_count_characters():
     expressions = ["s[i:]", "s[:i]", "s[i:j]", "s[i:j:2]", "s[i:j:-1]", "s.find('l', i)", "s.rfind('', i, j)"]
+    expressions += ["s.count('l', i), s.count('', i, j)", "s.startswith('l', i), s.endswith('', i, j)"]
     expressions_agree(
         expressions, "s, i, j", list(product(["", "hello", "héllo 語 😀l"], range(-7, 13, 3), [-20, -1, 0, 4, 99]))
     )

@@ -37,6 +37,7 @@ _LIBRARIES: dict[str, str] = {
     "heaps": "heapq",
     "bisection": "bisect",
     "exact_math": "math",
+    "time_tuples": "time datetime.date.timetuple datetime.datetime.timetuple",
 }
 
 _loaded: set[str] = set()

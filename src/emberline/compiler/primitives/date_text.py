@@ -114,7 +114,7 @@ _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%
 def write(tx: Translator, day: Annotated[Fields, Day], /, format: Text) -> Value:
     """With a constant format of `%aAbBdDfFHIjmMpRSTuUVwWyYz`, from the year 1000 on."""
     _check_format(tx, how := tx.constant(format))
-    moment = tx.apply(_at_midnight if day.kind is date else local, day)
+    moment = tx.apply(at_midnight if day.kind is date else local, day)
     pieces: list[str | Value] = []
     for part in re.findall(_DIRECTIVE, re.sub(_DIRECTIVE, lambda found: _SHORTHANDS.get(found[0], found[0]), how)):
         if part in _FIELDS:
@@ -130,7 +130,7 @@ def write(tx: Translator, day: Annotated[Fields, Day], /, format: Text) -> Value
     return joined(tx, pieces)
 
 
-def _at_midnight(day: date) -> datetime:
+def at_midnight(day: date) -> datetime:
     return datetime(day.year, day.month, day.day)
 
 
@@ -147,7 +147,7 @@ def _iso_date(year: int, month: int, day: int) -> str:
 @routine
 def _minutes_on(minute: int, second: int, microsecond: int) -> str:
     start: str = concatenate(":", _two(minute), ":", _two(second))
-    return concatenate(start, ".", decimal(microsecond, 6)) if microsecond else start  # type: ignore[no-any-return]
+    return concatenate(start, ".", decimal(microsecond, 6)) if microsecond else start
 
 
 @primitive(date.isoformat, str)
@@ -177,7 +177,7 @@ def show_span(span: timedelta, /) -> str:
     clock = decimal(span.seconds // 3600) + _minutes_on(span.seconds // 60 % 60, span.seconds % 60, span.microseconds)
     return (
         concatenate(decimal(span.days), " day, " if abs(span.days) == 1 else " days, ", clock) if span.days else clock
-    )  # type: ignore[no-any-return]
+    )
 
 
 @primitive(repr)

@@ -98,6 +98,11 @@ def item(items: Items, index: int, /) -> Any:
     return item_at(items, _checked(items, index))
 
 
+@primitive(list.__getitem__)
+def item_by_method(items: list[Any], index: int, /) -> Any:
+    return items[index]
+
+
 @primitive(operator.getitem)
 def sliced(items: Items, chosen: Slice, /) -> Any:
     picked = range(*bounds(chosen, length_of(items))) if chosen.step is None else positions(chosen, length_of(items))
@@ -197,6 +202,11 @@ def pop(items: list[Any], index: int = -1, /) -> Any:
     move(entry_at(items, position), entry_at(items, position + 1), (len(items) - 1 - position) * entry_bytes(items))
     store_word(address_of(items) + LENGTH, len(items) - 1)
     return value
+
+
+@primitive(operator.delitem)
+def delete_item(items: list[Any], index: int, /) -> None:
+    items.pop(index)
 
 
 @primitive(list.remove)

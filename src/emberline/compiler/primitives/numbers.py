@@ -383,5 +383,5 @@ def _from_c_library(name: str) -> None:
         return tx.apply(_finite, tx.apply(call_c, tx.lift(name), tx.apply(float, value)))
 
 
-for _name in "exp expm1 log log2 log10 sin cos tan asin acos atan sinh cosh tanh".split():  # noqa: SIM905
+for _name in "exp expm1 log log1p log2 log10 erf erfc sin cos tan asin acos atan sinh cosh tanh".split():  # noqa: SIM905
     _from_c_library(_name)

@@ -120,7 +120,7 @@ def _constant_names(tx: Translator, names: Value) -> tuple[str, ...]:
         found: tuple[str, ...] = tx.derived(names, _few_strings)
         return found
     if isinstance(names, Fields) and names.kind is tuple:
-        return tx.constant(names) if all(_is_name(tx, name) for name in names.fields) else ()  # type: ignore[no-any-return]
+        return tx.constant(names) if all(_is_name(tx, name) for name in names.fields) else ()
     if not isinstance(names, Data) or python_class(names) is not list:
         return ()
     if found := tx.notes.get((list, names.type.sites), ()):  # It was so when it was made.

@@ -16,6 +16,7 @@ from emberline.compiler.primitives.machine import (
     require,
     select,
     size_of,
+    store_byte,
     text_like,
 )
 from emberline.compiler.primitives.structs import ORDERINGS
@@ -220,6 +221,24 @@ def ends_with(text: AnyStr, suffix: AnyStr, /) -> bool:
     return start >= 0 and same_bytes(address_of(text) + start, address_of(suffix), size_of(suffix))
 
 
+@primitive(*methods("count"))
+def count_within(text: AnyStr, wanted: AnyStr, start: int | None, end: int | None = None, /) -> int:
+    first, last = _window(text, start, end)
+    return view(text, first, last).count(wanted) if first <= last else 0
+
+
+@primitive(*methods("startswith"))
+def starts_with_at(text: AnyStr, prefix: AnyStr, start: int | None, end: int | None = None, /) -> bool:
+    first, last = _window(text, start, end)
+    return first <= last and view(text, first, last).startswith(prefix)
+
+
+@primitive(*methods("endswith"))
+def ends_with_at(text: AnyStr, suffix: AnyStr, start: int | None, end: int | None = None, /) -> bool:
+    first, last = _window(text, start, end)
+    return first <= last and view(text, first, last).endswith(suffix)
+
+
 @primitive(*methods("startswith"))
 def starts_with_any(text: AnyStr, prefixes: tuple[Any, ...], /) -> bool:
     return any(text.startswith(prefix) for prefix in prefixes)
@@ -298,8 +317,26 @@ def all_ascii(text: str, /) -> bool:
 
 @primitive(str.encode)
 def encode(text: str, /, encoding: str = "utf-8", errors: str = "strict") -> bytes:
+    if encoding == "ascii" and errors == "ignore":
+        return _only_ascii(text)
     require(encoding in _UTF8 or (encoding == "ascii" and is_ascii(text)))
     return text_like(b"", address_of(text), size_of(text), True)
+
+
+@routine
+def _only_ascii(text: str) -> bytes:
+    if is_narrow(text):
+        return text.encode()
+    start = end = allocate(size_of(text))
+    for offset in range(size_of(text)):
+        store_byte(end, byte_at(text, offset))
+        end += byte_at(text, offset) < 0x80
+    return text_like(b"", start, end - start, True)
+
+
+@primitive(bytes)
+def bytes_of_text(text: str, /, encoding: str, errors: str = "strict") -> bytes:
+    return text.encode(encoding, errors)
 
 
 @primitive(bytes.decode)
