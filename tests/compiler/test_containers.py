@@ -70,6 +70,7 @@ def test_changing_a_list_of_ones_own():
         b[0] = b.pop() + b.pop(0)
         b.remove(9)
         b.reverse()
+        b += [7, 6]
         del b[-1], b[min(range(2), key=b.__getitem__)]
         c = b[:]
         c.sort(reverse=True)

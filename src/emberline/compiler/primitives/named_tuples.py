@@ -6,7 +6,7 @@ Every namedtuple has methods of its own, but they share their code, so that is w
 from __future__ import annotations
 
 from collections import namedtuple
-from typing import Any
+from typing import Any, cast
 
 from emberline.compiler.primitives.own_dicts import entries_in, new_dict
 from emberline.compiler.primitives.syntax import exactly
@@ -16,7 +16,7 @@ from emberline.compiler.translate.translator import Translator
 from emberline.compiler.values import Fields, Static, Value
 from emberline.records.types import declared_fields, is_named_tuple
 
-_MODEL: Any = namedtuple("_MODEL", "")
+_MODEL = cast("Any", namedtuple)("Model", "")
 
 
 @macro(_MODEL._asdict.__code__)

@@ -101,6 +101,16 @@ def float_of_number(tx: Translator, value: Real, /) -> Value:
     return value if value.type is float else scalar(_float(tx, value))
 
 
+@primitive(int)
+def _zero() -> int:
+    return 0
+
+
+@primitive(float)
+def _zero_float() -> float:
+    return 0.0
+
+
 @operation("fneg")
 def _negated(value: float) -> float: ...
 @operation("fdiv")
