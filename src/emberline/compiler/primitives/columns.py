@@ -9,7 +9,7 @@ from typing import Any
 from emberline.compiler import ir
 from emberline.compiler.columns import BYTES_PER_ROW, word_count
 from emberline.compiler.ir import Operand, word
-from emberline.compiler.primitives.containers import HEADER_BYTES, fill_header
+from emberline.compiler.primitives.containers import HEADER_BYTES, fill_header, hand_on
 from emberline.compiler.primitives.machine import address_of, allocate, copy_over, require, size_of
 from emberline.compiler.table import intrinsic, machine, macro, python_class
 from emberline.compiler.translate.translator import Translator
@@ -150,6 +150,8 @@ def _write(tx: Translator, column: Column, row: Operand, value: Value | None) ->
         place = _place(tx, column, row)
         end: Value = scalar(tx.emit("load_word", place))
         if value is not None and isinstance(type_, ListType):
+            if isinstance(value, Data) and max(value.type.sites) >= 0:
+                tx.apply(hand_on, value)
             end = tx.apply(_write_items, column.parts()[0], end, value)
         elif value is not None:
             end = tx.apply(_write_text, scalar(_word(tx, column.slot + 1)), end, value, _length(tx, column))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, TypeVar
 
 from emberline.compiler.ir import word
-from emberline.compiler.primitives.machine import address_of, allocate, load_word, move, store_word
+from emberline.compiler.primitives.machine import address_of, allocate, load_word, move, require, store_word
 from emberline.compiler.table import intrinsic, machine, routine
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import LIST_KINDS, Container, describe, layout
@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 LENGTH, ENTRIES, CAPACITY = 0, 8, 16
 HEADER_BYTES = 24
+_HANDED_ON = -1
 
 
 def container_type(tx: Translator, value: Value) -> Container:
@@ -88,12 +89,25 @@ def _changing(tx: Translator, container: Value) -> Value:
         raise Refused(f"a change to a {describe(type_)} that comes from outside")
     if not type_.sites.isdisjoint(tx.emitted):
         raise Refused(f"a change to a {describe(type_)} that has been handed on")
+    tx.changes += type_.sites
+    tx.apply(_require_kept, container)  # It may have been handed on in an earlier turn of a loop.
     return NONE
 
 
 @intrinsic(_changing)
 def changing(container: object) -> None:
     """Comes before any change. Only a container that the kernel made, and has not handed on, may be changed."""
+
+
+@machine
+def hand_on(container: object) -> None:
+    """Python would give the sink this very object, so the sink would see any later change."""
+    store_word(address_of(container) + CAPACITY, _HANDED_ON)
+
+
+@machine
+def _require_kept(container: object) -> None:
+    require(load_word(address_of(container) + CAPACITY) != _HANDED_ON)
 
 
 @machine

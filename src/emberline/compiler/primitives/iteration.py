@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from emberline.compiler.primitives.ahead import reading_ahead
 from emberline.compiler.primitives.machine import below, require
-from emberline.compiler.primitives.syntax import as_sequence, checked_iterable, map_fields
+from emberline.compiler.primitives.syntax import checked_iterable, map_fields
 from emberline.compiler.primitives.tables import in_any_order_if_of
 from emberline.compiler.table import machine, macro, primitive
 from emberline.compiler.translate.translator import Translator
@@ -102,7 +103,9 @@ def _enumerated(items: Iterable[Any], index: int) -> Iterator[tuple[int, Any]]:
 
 @primitive(zip)
 def make_zip(first: Iterable[Any], /, *others: Iterable[Any], strict: bool = False) -> Iterator[tuple[Any, ...]]:
-    return _zipped(checked_iterable(first), map_fields(as_sequence, others), strict)
+    """Iterators after the first are read ahead, so they may change nothing, nor read what the loop changes."""
+    source = checked_iterable(first)
+    return reading_ahead(map_fields(checked_iterable, others), lambda read: _zipped(source, read, strict))
 
 
 def _zipped(first: Iterable[Any], others: tuple[Any, ...], strict: bool) -> Iterator[tuple[Any, ...]]:

@@ -7,8 +7,9 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any
 
+from emberline.compiler.primitives.ahead import reading_ahead
 from emberline.compiler.primitives.machine import require
-from emberline.compiler.primitives.syntax import as_sequence, checked_iterable, map_fields, same_item
+from emberline.compiler.primitives.syntax import checked_iterable, map_fields, same_item
 from emberline.compiler.table import intrinsic, macro, primitive
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.values import Data, Fields, Refused, Value
@@ -137,11 +138,12 @@ def _sliced(items: Iterable[Any], wanted: int, stop: int | None, step: int) -> I
 @primitive(itertools.groupby)
 def group_runs(iterable: Iterable[Any], key: Any = None) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Each group is to be read before the next."""
-    return _runs((item if key is None else key(item), item) for item in iterable)
+    keyed = ((item if key is None else key(item), item) for item in iterable)
+    return reading_ahead((keyed,), lambda read: _runs(read[0]))
 
 
-def _runs(keyed: Iterable[Any]) -> Iterator[tuple[Any, Iterator[Any]]]:
-    pairs, start = as_sequence(keyed), 0
+def _runs(pairs: Any) -> Iterator[tuple[Any, Iterator[Any]]]:
+    start = 0
     while start < len(pairs):
         end = start + 1
         while end < len(pairs) and same_item(pairs[start][0], pairs[end][0]):
@@ -231,7 +233,8 @@ def _from_false(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterato
 
 @primitive(itertools.zip_longest)
 def zip_longest(first: Iterable[Any], /, *others: Iterable[Any], fillvalue: Any = None) -> Tuples:
-    return _zipped_longest(map_fields(as_sequence, (first, *others)), fillvalue)
+    iterables = map_fields(checked_iterable, (first, *others))
+    return reading_ahead(iterables, lambda read: _zipped_longest(read, fillvalue))
 
 
 def _zipped_longest(columns: tuple[Any, ...], filler: Any) -> Tuples:

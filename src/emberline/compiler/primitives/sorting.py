@@ -7,13 +7,16 @@ from typing import Any, TypeVar
 
 from emberline.compiler.primitives.containers import (
     ENTRIES,
+    LENGTH,
     changing,
     entry_at,
     entry_bytes,
+    item_at,
     load_part,
     store_part,
 )
 from emberline.compiler.primitives.machine import address_of, allocate, move, require, select, store_word
+from emberline.compiler.primitives.syntax import as_sequence
 from emberline.compiler.primitives.tables import in_any_order
 from emberline.compiler.table import machine, primitive, routine
 
@@ -25,14 +28,23 @@ _RUN = 16
 @primitive(sorted)
 def make_sorted(items: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
     copy = list(in_any_order(items) if key is None else items)
-    copy.sort(key=key, reverse=reverse)
+    _put_in_order(copy, [(item, None) if key is None else (key(item), item) for item in copy], key, reverse)
     return copy
 
 
 @primitive(list.sort)
 def sort(items: list[Any], /, *, key: Any = None, reverse: bool = False) -> None:
     changing(items)
-    ranked = [(item, None) if key is None else (key(item), item) for item in items]
+    count = len(items)
+    store_word(address_of(items) + LENGTH, 0)  # as the key function would find it in Python
+    each = (item_at(items, index) for index in range(count))
+    ranked = as_sequence((item, None) if key is None else (key(item), item) for item in each)
+    require(len(items) == 0)
+    store_word(address_of(items) + LENGTH, count)
+    _put_in_order(items, ranked, key, reverse)
+
+
+def _put_in_order(items: list[Any], ranked: list[Any], key: Any, reverse: bool) -> None:
     for rank, _ in ranked:
         _require_ordered(rank)
     if reverse:

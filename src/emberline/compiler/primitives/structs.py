@@ -45,7 +45,7 @@ def count_fields(tx: Translator, record: Tuple | Dict, /) -> Value:
 @macro(bool)
 def has_fields(tx: Translator, record: Fields, /) -> Any:
     is_plain = not issubclass(record.kind, Opaque) and not hasattr(record.kind, "__bool__")
-    return number(bool(record.fields)) if is_plain else NotImplemented
+    return number(bool(record.fields) or not hasattr(record.kind, "__len__")) if is_plain else NotImplemented
 
 
 @macro(iter)
@@ -99,7 +99,8 @@ def field_by_name(tx: Translator, record: Dict | Tuple, key: Annotated[Data, str
     found = Join(tx)
     with suppress(DeadEnd):
         _find(tx, record, key, found)
-        tx.raise_unless(ir.FALSE, KeyError if record.kind is dict else Warning)
+        tx.guard(ir.TRUE if record.kind is dict else ir.FALSE)  # A `Row` raises an error of its own.
+        tx.raise_unless(ir.FALSE, KeyError)
     return found.enter()
 
 

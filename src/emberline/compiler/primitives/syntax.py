@@ -9,6 +9,7 @@ from types import NoneType
 from typing import Any
 
 from emberline.compiler.ir import FALSE, TRUE, Operand
+from emberline.compiler.primitives.containers import hand_on
 from emberline.compiler.primitives.machine import (
     address_of,
     allocate,
@@ -52,7 +53,7 @@ def _plain(tx: Translator, value: Value) -> Value:
         return Fields([_plain(tx, field) for field in value.fields], value.kind, value.names)
     if is_union(value):
         return tx.split(value, partial(_plain, tx))
-    tx.emitted.update(tx.type_of(value).sites)
+    tx.apply(hand_on, value)
     kind = python_class(value)
     return tx.apply(kind, tx.apply(map, Static(plain), value)) if kind in (list, tuple) else value
 
@@ -105,7 +106,8 @@ def _unpack(tx: Translator, value: Value, count: Data, star: Data) -> Value:
             rest = tx.apply(list, Fields(fields[star.known : len(fields) - after]))
             return Fields([*fields[: star.known], rest, *fields[len(fields) - after :]])
         items = tx.apply(as_sequence, member)
-        tx.apply(_check_length, items, count, number(star.known >= 0))
+        with tx.within(tx.frame, () if isinstance(member, Lazy) else None):  # Python would have read fewer items.
+            tx.apply(_check_length, items, count, number(star.known >= 0))
         indexes = [*range(count.known)] if star.known < 0 else [*range(star.known), None, *range(-after, 0)]
         middle = Fields([star, number(-after) if after else NONE, NONE], Slice, ("start", "stop", "step"))
         picked = [tx.apply(operator.getitem, items, middle if index is None else number(index)) for index in indexes]

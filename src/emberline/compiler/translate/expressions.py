@@ -74,7 +74,8 @@ def evaluate(tx: Translator, node: ast.expr) -> Value:
             return tx.outer_name(node.id)
         if variable not in tx.variables:
             raise Refused("a variable that may be unset")
-        return tx.variables[variable]
+        tx.reads.append((variable, found := tx.variables[variable]))
+        return found
     except Refused as refusal:
         locate(tx, node, refusal)
         raise
@@ -213,6 +214,7 @@ def assign(tx: Translator, target: ast.expr, value: Value) -> None:
     match target:
         case ast.Name(name) if variable := tx.frame.variable(name):
             tx.variables[variable] = value
+            tx.changes.append(variable)
         case ast.Name(name) if isinstance(value, Static) and value.source == getattr(tx.outer_name(name), "source", -1):
             pass  # as after `accumulator += 1`
         case ast.Tuple(parts) | ast.List(parts):

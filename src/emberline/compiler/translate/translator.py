@@ -27,7 +27,7 @@ from emberline.compiler.table import (
     python_class,
 )
 from emberline.compiler.translate import outer
-from emberline.compiler.translate.builder import Builder, Hints, Join
+from emberline.compiler.translate.builder import Builder, Hints, Join, Variable
 from emberline.compiler.translate.classes import as_dict, construct, is_plain_class
 from emberline.compiler.translate.frames import Closure, Frame, Home, facts_of, runtime_definition
 from emberline.compiler.translate.unit import Signature, Unit
@@ -63,13 +63,16 @@ class Translator(Builder):
     ) -> None:
         super().__init__(function, hints)
         self.unit = unit
-        self.frame = Frame(0, frozenset(), Home(_nowhere, None))  # type: ignore[arg-type]
+        self.frame = Frame(0, frozenset(), _NOWHERE)
         self.output: Type = Never
         """The type of what has gone into the kernel's output so far."""
         self.emitted: set[int] = set()
         """The sites of the containers that have gone into the output so far."""
         self.notes: dict[Hashable, Any] = {}
         """What primitives want to tell each other in this pass, such as the factory of a `defaultdict`."""
+        self.reads: list[tuple[Variable, Value]] = []
+        self.changes: list[Variable | int] = []
+        """Each reading of a variable so far, each variable assigned to, and the sites of each container changed."""
         self._run_body = run_body
         self._depth = 0
         self._constants: dict[object, Any] = {}
@@ -309,6 +312,9 @@ class Translator(Builder):
         if isinstance(function, Closure):
             return self.inline(function, arguments, keywords)
         if isinstance(function, Static) and primitives_for(function.value):
+            if function.source is not None and self.frame.home.is_machine_code:  # A user's `add` must not wrap around.
+                with self.within(Frame(self.frame.number, frozenset(), _NOWHERE)):
+                    return self._call_primitive(function.value, arguments, keywords)
             result = self._call_primitive(function.value, arguments, keywords)
             if isinstance(result, Lazy):
                 result.made_by = () if keywords else (function.value, *arguments)
@@ -496,6 +502,9 @@ def _adds_to_accumulator(function: FunctionType) -> bool:
 
 def _nowhere() -> None:
     """The home of code that is written with no source."""
+
+
+_NOWHERE = Home(_nowhere, None)  # type: ignore[arg-type]
 
 
 def _default(function: FunctionType, name: str) -> Any:

@@ -126,7 +126,7 @@ def _check_neighbours(version: Version, plan: StagePlan, count: int) -> bool:
     is_costly = any(isinstance(part, Container) for part in walk(version.output))
     if rest and is_costly and not isinstance(ops[-1], steps.Filter):
         raise Refused("lists that Python makes as quickly by itself")
-    return not rest and is_quiet and plan.sink.takes_all
+    return not rest and is_quiet and plan.sink.takes_all and not _may_share(version, ops)
 
 
 def _may_share(version: Version, ops: Sequence[Step]) -> bool:
