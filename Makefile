@@ -6,7 +6,8 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode
 PINNED := --constraint constraints.txt
 SPARK_PYTHON := .cache/spark/bin/python
 MERMAID := .cache/package/dist/mermaid.min.js
-SUITES ?= spark or ray or browser or s3 or slow
+AZURITE := .cache/azurite/node_modules/.bin/azurite-blob
+SUITES ?= spark or ray or browser or s3 or cloud or slow
 
 # More workers than cores, since most tests wait for other processes. A file's tests share a cluster or a Spark, so
 # they stay on one worker.
@@ -15,9 +16,9 @@ PYTEST := -m pytest -q --numprocesses $(WORKERS) --dist loadfile
 
 # Beside the conformance cases: what depends most on the version of Python, and on the versions of libraries.
 test-newest: PART := api cli cluster/test_starting.py compiler executor frontend fusion rdd records shuffle
-test-oldest: PART := api cli cluster/test_starting.py events formats records shuffle ui
+test-oldest: PART := api cli cluster/test_starting.py events filesystems formats records shuffle ui
 
-.PHONY: demo test test-suites test-newest test-oldest test-all lint benchmark clean
+.PHONY: demo test test-suites test-hdfs test-newest test-oldest test-all lint benchmark clean
 
 demo: .venv/.installed
 	$(BIN)/emberline submit examples/word_count.py "docs/*.md"
@@ -26,16 +27,20 @@ test: .venv/.installed-test
 	$(BIN)/python $(PYTEST)
 
 # Needs Java 17, Chromium, npm, and iproute2 with the right to make network namespaces.
-test-suites: .venv/.installed-test-all .cache/spark/.installed $(MERMAID)
+test-suites: .venv/.installed-test-all .cache/spark/.installed $(MERMAID) $(AZURITE)
 	EMBERLINE_TEST_SPARK_PYTHON=$(abspath $(SPARK_PYTHON)) EMBERLINE_TEST_MERMAID=$(abspath $(MERMAID)) \
-		$(BIN)/python $(PYTEST) --durations 15 -m "$(SUITES)"
+		EMBERLINE_TEST_AZURITE=$(abspath $(AZURITE)) $(BIN)/python $(PYTEST) --durations 15 -m "$(SUITES)"
+
+# Needs Java 17, Debian's package lists, and iproute2 with the right to make namespaces.
+test-hdfs: .venv/.installed-test-all .cache/hdfs/.installed
+	tests/hdfs/with-hdfs.sh .cache/hdfs $(BIN)/python -m pytest -q -m hdfs tests/hdfs
 
 # Need micromamba.
 test-newest test-oldest: test-%: .cache/%/.installed
 	.cache/$*/bin/emberline submit tests/conformance/run_cases.py
 	.cache/$*/bin/python $(PYTEST) -p no:cacheprovider $(addprefix tests/,$(PART))
 
-test-all: test test-suites test-newest test-oldest
+test-all: test test-suites test-hdfs test-newest test-oldest
 
 lint: .venv/.installed-lint .venv/.installed-test-all
 	$(BIN)/ruff check .
@@ -81,6 +86,13 @@ CONDA_PYTHON = micromamba create --yes --quiet --prefix $(abspath $(@D)) --overr
 	$(INSTALL) --python $(@D)/bin/python --resolution lowest-direct --editable ".[numpy,s3]"
 	$(INSTALL) --python $(@D)/bin/python $(PINNED) grimp httpx pytest pytest-timeout pytest-xdist
 	touch $@
+
+.cache/hdfs/.installed: tests/hdfs/install.sh | $(UV)
+	tests/hdfs/install.sh $(@D) $(UV)
+	touch $@
+
+$(AZURITE):
+	npm install --silent --prefix .cache/azurite --no-package-lock --no-audit --no-fund --ignore-scripts azurite@3.35.0
 
 $(MERMAID):
 	mkdir -p .cache

@@ -2,7 +2,9 @@ import bz2
 import gzip
 import random
 import re
+import tracemalloc
 from functools import partial
+from itertools import accumulate, chain, repeat
 
 import pytest
 
@@ -169,3 +171,31 @@ def test_metrics_count_each_byte_and_line_once(tmp_path):
 def test_records_become_lines():
     chunks = [["é", ""], [], [b"\xff", "a"]]
     assert b"".join(encode_lines(chunks)) == b"\xc3\xa9\n\n\xff\na\n"
+
+
+@pytest.mark.parametrize("delimiter", [None, b"ab", b"\n\n"])
+def test_long_lines_are_passed_over_wherever_blocks_and_splits_end(delimiter):
+    rng = random.Random(7)
+    for _ in range(300):
+        data = b"".join(rng.choices([b"x", b"xxxxxxxxx", b"a", b"b", b"\n", b"\r"], k=rng.randrange(25)))
+        ending = re.escape(delimiter) if delimiter else rb"\r\n|\r|\n"
+        found = re.finditer(rb"(?s)(.*?)(?:%s|\Z)" % ending, data)
+        expected = [(line.start(), line[1]) for line in found if 0 < len(line[0]) < 6]
+        lines, cut, read_back = Lines(delimiter, too_long=6), rng.randint(min(1, len(data)), len(data)), []
+        for start, end in ((0, cut), (cut, len(data))) if cut < len(data) else ((0, cut),):
+            owned, following = in_random_blocks(data[start:end], rng), in_random_blocks(data[end:], rng)
+            for offset, block in lines.of_split(owned, following, is_first=start == 0):
+                offsets = accumulate(lines.lengths(block), initial=start + offset)
+                read_back += zip(offsets, lines.split_bytes(block), strict=False)
+        assert read_back == expected, data
+
+
+def test_a_line_that_is_too_long_is_never_all_in_memory():
+    blocks = chain([b"a\n"], repeat(b"x" * 2**16, 1000), [b"\nb"])
+    tracemalloc.start()
+    try:
+        kept = [block for _, block in Lines(too_long=100).of_split(blocks, (), is_first=True)]
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+    assert kept == [b"a\n", b"b"]

@@ -4,8 +4,11 @@ import heapq
 
 import pytest
 
+from emberline.events.types import HostMismatch
 from emberline.events.values import BlockRead, Locality
+from emberline.filesystems import BlockHost
 from emberline.scheduler import inputs
+from emberline.scheduler.graph import Runs
 from tests.scheduler.rig import Rig, narrow, shuffled, source
 
 PROCESS, NODE, NO_PREF, RACK, ANY = Locality
@@ -272,3 +275,38 @@ def test_pending_reasons():
     rig.wait(1)
     assert reason(0, 1).endswith("holds its stage at NODE_LOCAL for another 2 s.")
     assert (reason(0, 0), reason(0, 99), reason(99, 0)) == (None, None, None)
+
+
+def blocks(*hosts, holders=(), sizes=None):
+    labels = [f"file:{index}" for index in range(len(hosts))]
+    return source(
+        len(hosts), [[host] for host in hosts], source_labels=labels, source_holders=holders, source_bytes=sizes
+    )
+
+
+def test_a_blocks_host_is_found_by_its_address_and_lends_its_rack():
+    rig = Rig("", {"locality.wait": 0})
+    for name, host in (("far", "10.0.0.9"), ("near", "10.0.0.2"), ("there", "10.0.0.1")):
+        rig.add(name, host)
+    racks = {1: "r1", 2: "r2", 3: "r2", 9: "r9"}
+    holders = [BlockHost(f"dn{number}.example", f"10.0.0.{number}", rack) for number, rack in racks.items()]
+    rig.submit(blocks("dn3.example", "dn1.example", holders=holders))
+    assert {task.partition: (task.executor_id, task.locality) for task in rig.running()} == {
+        0: ("near", RACK),
+        1: ("there", NODE),
+    }
+    assert not rig.published(HostMismatch)
+
+
+def test_a_file_system_on_other_hosts_is_remarked_on_once():
+    rig = Rig()
+    rig.submit(blocks(*(f"dn{number}" for number in range(9))))
+    rig.finish_all()
+    assert len(rig.published(HostMismatch)) == 1
+
+
+def test_a_coalesced_partition_goes_where_most_of_its_bytes_are():
+    rig = Rig("a1 b1", SPARK)
+    rig.submit(narrow(blocks(*"abbabb", sizes=[1, 1, 1, 9, 4, 4]), partitions=2, parents_of=Runs(6, 2)))
+    assert {task.partition: task.host for task in rig.running()} == {0: "b", 1: "a"}
+    assert sorted(rig.placement(task).data_bytes for task in rig.running()) == [2, 9]

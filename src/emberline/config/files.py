@@ -12,11 +12,22 @@ _SPARKS_OWN = ("spark.files.", "spark.hadoopRDD.", "spark.checkpoint.")
 _INPUT = HADOOP + "mapreduce.input.fileinputformat."
 _OUTPUT = HADOOP + "mapreduce.output.fileoutputformat."
 
+
+def _basename(text: str) -> str:
+    if not text or "/" in text or "\0" in text:
+        raise ValueError("use the start of a file's name, with no folder in it")
+    return text
+
+
 LOCAL_BLOCK_SIZE = Setting(
     HADOOP + "fs.local.block.size", size(minimum=1), 32 << 20, "Largest split of a local file.", shown="32m"
 )
 REMOTE_BLOCK_SIZE = Setting(
-    HADOOP + "fs.s3a.block.size", size(minimum=1), 32 << 20, "Largest split of a remote file.", shown="32m"
+    HADOOP + "fs.s3a.block.size",
+    size(minimum=1),
+    32 << 20,
+    "Largest split on S3, and wherever no other size is set.",
+    shown="32m",
 )
 SPLIT_MIN_SIZE = Setting(_INPUT + "split.minsize", size(), 1, "Smallest split of a file.")
 SPLIT_MAX_SIZE: Setting[int | None] = Setting(
@@ -28,6 +39,13 @@ IGNORE_SUBFOLDERS = Setting(
 )
 RECORD_DELIMITER = Setting(
     HADOOP + "textinputformat.record.delimiter", str, "", "What ends a record of text.", shown="LF, CRLF or CR"
+)
+MAX_LINE_LENGTH: Setting[int | None] = Setting(
+    HADOOP + "mapreduce.input.linerecordreader.line.maxlength",
+    integer(1),
+    None,
+    "Lines of this many bytes or more, with their ending, are passed over.",
+    shown="no limit",
 )
 KEY_VALUE_SEPARATOR = Setting(
     HADOOP + "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
@@ -70,6 +88,9 @@ VALIDATE_OUTPUT = Setting(
 MARK_SUCCESS = Setting(
     HADOOP + "mapreduce.fileoutputcommitter.marksuccessfuljobs", boolean, True, "Write `_SUCCESS` with each output."
 )
+OUTPUT_BASENAME = Setting(
+    HADOOP + "mapreduce.output.basename", _basename, "part", "How the files of a `NewAPI` save start their names."
+)
 COMPRESS_OUTPUT = Setting(_OUTPUT + "compress", boolean, False, "Compress outputs that name no codec of their own.")
 OUTPUT_CODEC = Setting(
     _OUTPUT + "compress.codec", str, "org.apache.hadoop.io.compress.DefaultCodec", "The codec of such outputs."
@@ -95,6 +116,7 @@ COMPRESS_CHECKPOINTS = Setting("spark.checkpoint.compress", boolean, True, "Comp
 _OLD_HADOOP_NAMES = {
     "fs.default.name": "fs.defaultFS",
     "dfs.block.size": "dfs.blocksize",
+    "mapred.linerecordreader.maxlength": "mapreduce.input.linerecordreader.line.maxlength",
     "mapred.input.dir": "mapreduce.input.fileinputformat.inputdir",
     "mapred.input.dir.recursive": "mapreduce.input.fileinputformat.input.dir.recursive",
     "mapred.min.split.size": "mapreduce.input.fileinputformat.split.minsize",

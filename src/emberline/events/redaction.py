@@ -14,6 +14,8 @@ _URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]*:)[^\s]{1,256}?(?=@[^\s/@]*(?:[/\
 _URL_PARAMETER = re.compile(
     r"(?i)([?&;][\w.-]{0,40}(?:secret|password|pwd|token|key|sig|signature|credential)=)[^\s&;]+"
 )
+# Stores' credentials whose keys Spark's default pattern misses. HADOOP_CONF_DIR can bring them in unasked.
+_STORE_SECRET = r"\.(?:account\.key|sas|encryption\.key|private\.key|client-provided-[\w-]*key)(?:\.|$)"
 
 
 def redact_urls(text: str) -> str:
@@ -35,7 +37,10 @@ def redact_settings(settings: Mapping[str, str], regex: str = REDACTION_REGEX.de
     def secret(text: str) -> bool:
         return bool(matches(text)) or (token != HIDDEN and token in text)
 
-    return {key: HIDDEN if secret(key) or secret(value) else redact_urls(value) for key, value in settings.items()}
+    return {
+        key: HIDDEN if secret(key) or secret(value) or re.search(_STORE_SECRET, key) else redact_urls(value)
+        for key, value in settings.items()
+    }
 
 
 def redact_properties(properties: Mapping[str, str], regex: str = REDACTION_REGEX.default) -> dict[str, str]:

@@ -123,7 +123,7 @@ class Placement(Struct, frozen=True):
     allowed: Locality
     preferred: tuple[Place, ...] = ()
     origin: Literal["cache", "checkpoint", "source", "shuffle", "none"] = "none"
-    origin_detail: str = ""  # "rdd_3_1", "shuffle_0", or the source RDD's name
+    origin_detail: str = ""  # "rdd_3_1", "shuffle_0", or the source's split or name; else why that has no place
     data_bytes: int = 0
     pending_s: float = 0.0  # from becoming runnable to launch
     waited_s: float = 0.0  # of which a free executor was being declined

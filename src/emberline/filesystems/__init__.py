@@ -5,7 +5,7 @@
 Each store's module, and its library, is imported when a path first names it.
 """
 
-from emberline.filesystems.base import Block, Entry, FileSystem
+from emberline.filesystems.base import Block, BlockHost, Entry, FileSystem
 from emberline.filesystems.paths import (
     absolute,
     is_local,
@@ -21,6 +21,7 @@ from emberline.filesystems.schemes import filesystem_of, locate
 
 __all__ = [
     "Block",
+    "BlockHost",
     "Entry",
     "FileSystem",
     "absolute",

@@ -32,17 +32,26 @@ class Entry(NamedTuple):
         return name_of(self.path)
 
 
+class BlockHost(NamedTuple):
+    name: str
+    address: str
+    rack: str | None
+
+
 class Block(NamedTuple):
-    """The bytes from `start` up to `end` of a file, and the rack of each host that holds them."""
+    """The bytes from `start` up to `end` of a file, and the hosts that hold a copy."""
 
     start: int
     end: int
-    racks: Mapping[str, str | None]
+    hosts: tuple[BlockHost, ...]
 
 
 class FileSystem(ABC):
     renames_folders = False
     """Whether `rename` takes one atomic step, even for a folder."""
+
+    has_blocks = False
+    """Whether some hosts are nearer to a file's bytes than others."""
 
     @abstractmethod
     def stat(self, path: str) -> Entry | None:
@@ -110,7 +119,7 @@ class FileSystem(ABC):
         self.remove(source)
 
     def blocks(self, file: Entry) -> Sequence[Block]:
-        """Where a file's bytes lie, in order. Empty if no host is nearer to them than another."""
+        """Where a file's bytes lie, in order. Empty without `has_blocks`."""
         return ()
 
 

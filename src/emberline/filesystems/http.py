@@ -121,7 +121,9 @@ def _get(url: str, byte_range: str | None) -> HTTPResponse | None:
         error.close()
         if error.code == 416:
             return None
-        raise os_error(_ERRNOS.get(error.code, errno.EIO), url, f"HTTP {error.code} {error.reason}") from None
+        raise os_error(
+            _ERRNOS.get(error.code, errno.EIO), bare.partition("?")[0], f"HTTP {error.code} {error.reason}"
+        ) from None
     except URLError as error:
         raise OSError(str(error.reason)) from None
     return response

@@ -7,6 +7,10 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from emberline.config import stores
+from emberline.config.files import HADOOP, REMOTE_BLOCK_SIZE
+from emberline.config.setting import Setting, Settings
+from emberline.errors import SettingError
 from emberline.filesystems.base import Entry, os_error
 from emberline.filesystems.generic import FsspecFileSystem
 from emberline.filesystems.parallel import in_parallel
@@ -67,3 +71,23 @@ class ObjectStore(FsspecFileSystem):
 
     def _native(self, path: str) -> str:
         return path.partition("://")[2]
+
+
+def block_size(own: Setting[int], settings: Settings) -> int:
+    """The setting for all remote files comes before a store's own default."""
+    return settings[own if own in settings or REMOTE_BLOCK_SIZE not in settings else REMOTE_BLOCK_SIZE]
+
+
+def refuse_settings(settings: Settings, starts: tuple[str, ...], store: str) -> None:
+    """A setting that bears on security is honoured or refused, and never passed over."""
+    for key, value in settings.raw.items():
+        if key.removeprefix(HADOOP).startswith(starts) and value.strip().lower() not in ("", "false"):
+            raise SettingError(
+                f"Emberline cannot honour {key}, and will not use {store} without the protection that it asks for. "
+                "To do without it, set it to an empty string."
+            )
+
+
+def refuse_key_stores(settings: Settings, store: str) -> None:
+    """For when no key is given: it may be in a Java key store, and the host's own identity must not take its place."""
+    refuse_settings(settings, (stores.KEY_STORES.key.removeprefix(HADOOP),), store)

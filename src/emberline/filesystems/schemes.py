@@ -18,6 +18,10 @@ _LOCAL = LocalFileSystem()
 _STORES: dict[str, tuple[str, str | None]] = {
     **dict.fromkeys(("s3", "s3a", "s3n"), ("s3", "s3")),
     **dict.fromkeys(("http", "https"), ("http", None)),
+    **dict.fromkeys(("gs", "gcs"), ("gcs", "gcs")),
+    **dict.fromkeys(("abfs", "abfss", "wasb", "wasbs", "az"), ("azure", "azure")),
+    **dict.fromkeys(("webhdfs", "swebhdfs"), ("webhdfs", "hdfs")),
+    "hdfs": ("hdfs", "hdfs"),
 }
 
 

@@ -25,6 +25,7 @@ from emberline.config.setting import Settings
 from emberline.errors import DamagedDataError
 from emberline.filesystems import filesystem_of, join
 from emberline.formats.output import write_file, writing
+from emberline.formats.splits import Partitions, Split
 
 VERSION = 1
 _MAGIC = b"EMBRCKPT"
@@ -66,6 +67,15 @@ def read_part(folder: str, index: int, settings: Settings) -> Iterator[bytes]:
         raise DamagedDataError(f"The checkpoint file {path} {error}.") from None
     except OSError as error:
         raise DamagedDataError(f"The checkpoint file {path} cannot be read: {error.strerror or error}.") from error
+
+
+def parts_in(folder: str, count: int, settings: Settings) -> Partitions:
+    """Each part as one split, if the file system can tell where they lie."""
+    fs = filesystem_of(folder, settings)
+    with writing(folder):
+        sizes = {entry.path: entry.size for entry in fs.list(folder)} if fs.has_blocks else {}
+    paths = [_part_path(folder, index) for index in range(count)] if sizes else []
+    return [(Split(path, 0, sizes.get(path, 0), sizes.get(path, 0)),) for path in paths]
 
 
 def _part_path(folder: str, index: int) -> str:

@@ -42,14 +42,15 @@ class Output:
     def staged(self) -> Iterator[None]:
         """Surrounds the job and its `publish`. However they end, nothing temporary is left."""
         with writing(self.path):
-            existed = self._refuse_existing()
+            keep_output = self._refuse_existing()
         try:
             with writing(self.path):
                 self._fs.make_folder(join(self._staging, "attempts"))
             yield
+            keep_output = True
         finally:
             with suppress(OSError):
-                self._clean_up(keep_output=existed)
+                self._clean_up(keep_output)
 
     def write_attempt(self, attempt: str, chunks: Iterable[bytes], request_commit: Callable[[], None]) -> int:
         """Writes the file of one attempt, and returns its size. If `request_commit` raises, the file is dropped."""
@@ -144,9 +145,6 @@ class Output:
             fs.remove(self._staging + "-done")
             return
         fs.remove(self._staging)
-        for folder in (join(self.path, _TEMPORARY), self.path):
-            if fs.stat(folder) is None or (keep_output and folder == self.path):
-                continue
-            if fs.list(folder):
-                return
-            fs.remove(folder)
+        for folder in (parent(self._staging), *(() if keep_output else (self.path,))):
+            if fs.stat(folder) and not fs.list(folder):
+                fs.remove(folder)

@@ -73,15 +73,22 @@ def read_splits(reader: Reader, splits: Iterable[Split], settings: Settings, met
         except FileNotFoundError:
             _fail_unless(IGNORE_MISSING, settings, _vanished(split.path), VanishedInputError)
         except FormatError as error:
-            _fail_unless(IGNORE_CORRUPT, settings, f"The input {uri(split.path)} {error}.")
+            _fail_unless(IGNORE_CORRUPT, settings, f"The input {shown(uri(split.path))} {error}.")
         except OSError as error:
-            raise InputError(f"Cannot read the input {uri(split.path)}: {error.strerror or error}.") from error
+            raise InputError(f"Cannot read the input {shown(uri(split.path))}: {error.strerror or error}.") from error
+
+
+def shown(text: str) -> str:
+    """Without the passwords and signatures of the addresses in it."""
+    from emberline.events.redaction import redact_urls
+
+    return redact_urls(text)
 
 
 def warn(problem: str, excuse: Setting[bool]) -> None:
     import logging
 
-    logging.getLogger("emberline.formats").warning("Going on, because %s is set: %s", excuse.key, problem)
+    logging.getLogger("emberline.formats").warning("Going on, because %s is set: %s", excuse.key, shown(problem))
 
 
 def _fail_unless(excuse: Setting[bool], settings: Settings, problem: str, kind: type[InputError] = InputError) -> None:
@@ -91,7 +98,7 @@ def _fail_unless(excuse: Setting[bool], settings: Settings, problem: str, kind: 
 
 
 def _vanished(path: str) -> str:
-    problem = f"The input {uri(path)} was there when the driver listed it, but this task cannot find it."
+    problem = f"The input {shown(uri(path))} was there when the driver listed it, but this task cannot find it."
     if not is_local(path):
         return problem + " It has been deleted or moved since."
     return problem + (

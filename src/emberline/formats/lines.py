@@ -8,23 +8,28 @@ neighbours always agree, and each line is read exactly once wherever the cuts fa
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from emberline.config.files import RECORD_DELIMITER
+from emberline.config.files import MAX_LINE_LENGTH, RECORD_DELIMITER
 from emberline.config.setting import Settings
 
 
 class Lines:
-    """Lines that end in LF, CRLF or CR, or else records that end in `delimiter`."""
+    """Lines that end in LF, CRLF or CR, or else records that end in `delimiter`.
 
-    def __init__(self, delimiter: bytes | None = None) -> None:
+    One that has `too_long` bytes or more, with its ending, is passed over, and is never all in memory.
+    """
+
+    def __init__(self, delimiter: bytes | None = None, too_long: int | None = None) -> None:
         self.delimiter = delimiter
+        self.too_long = too_long
 
     @classmethod
     def configured(cls, settings: Settings) -> Lines:
         # Read raw, because parsing a setting strips its white space.
-        return cls(settings.raw.get(RECORD_DELIMITER.key, "").encode() or None)
+        return cls(settings.raw.get(RECORD_DELIMITER.key, "").encode() or None, settings[MAX_LINE_LENGTH])
 
     def of_split(
         self, owned: Iterable[bytes], following: Iterable[bytes], is_first: bool
@@ -35,6 +40,9 @@ class Lines:
         if not is_first:
             for before, rest in self._to_first_ending(blocks):  # noqa: B007
                 offset += len(before)
+        if self.too_long is not None:
+            yield from self._short_lines(chain([rest], blocks), offset, self.too_long)
+            return
         for block in self._whole(chain([rest], blocks)):
             yield offset, block
             offset += len(block)
@@ -71,6 +79,29 @@ class Lines:
         overlaps = [delimiter[:shift] for shift in range(1, len(delimiter)) if delimiter.startswith(delimiter[shift:])]
         guards = b"".join(b"(?<=.{%d})(?<!%s)" % (len(start), re.escape(start)) for start in overlaps)
         return guards + re.escape(delimiter)
+
+    def _short_lines(self, blocks: Iterable[bytes], offset: int, too_long: int) -> Iterator[tuple[int, bytes]]:
+        """The stretches between long lines. Of the line that is not yet whole, only enough is held to show it long."""
+        enough = too_long + len(BOM_UTF8) + len(self.delimiter or b"")
+        held = b""
+        for block in chain(blocks, [None]):
+            held += block or b""
+            mark = len(BOM_UTF8) if offset == 0 and held.startswith(BOM_UTF8) else 0
+            start = position = 0
+            for length in self.lengths(held):
+                end = min(position + length, len(held))
+                if end == len(held) and block is not None:
+                    break
+                if end - max(position, mark) >= too_long:
+                    if start < position:
+                        yield offset + start, held[start:position]
+                    start = end
+                position = end
+            if start < position:
+                yield offset + start, held[start:position]
+            if len(held) - position > enough:
+                position = len(held) - enough
+            held, offset = held[position:], offset + position
 
     def _whole(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """The same bytes, cut only where a line ends."""

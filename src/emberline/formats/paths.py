@@ -13,7 +13,8 @@ from emberline.config import files
 from emberline.config.setting import Settings
 from emberline.errors import InputError
 from emberline.filesystems import Entry, FileSystem, filesystem_of, is_local, join, qualified, uri
-from emberline.formats.input import warn
+from emberline.filesystems.paths import is_http
+from emberline.formats.input import shown, warn
 
 _WILDCARDS = frozenset("*?[\\")
 _HIDDEN = ("_", ".")
@@ -32,7 +33,8 @@ def list_inputs(spec: str, working_folder: str, settings: Settings, *, skip_subf
                 else:
                     found.append(entry)
     except OSError as error:
-        raise InputError(f"Cannot list the input {error.filename or spec}: {error.strerror or error}.") from error
+        problem = f"Cannot list the input {shown(error.filename or spec)}: {error.strerror or error}."
+        raise InputError(problem) from error
     return found
 
 
@@ -52,7 +54,10 @@ def glob(fs: FileSystem, path: str) -> list[Entry]:
     """What a qualified path or pattern matches, hidden or not."""
     if literal := fs.stat(path):
         return [literal]
-    return sorted({entry.path: entry for each in _expand_braces(path) for entry in _glob(fs, each)}.values())
+    patterns = _expand_braces(path)
+    if is_http(path):  # there is nothing to list, and `?` starts a query
+        return sorted(filter(None, map(fs.stat, set(patterns) - {path})))
+    return sorted({entry.path: entry for pattern in patterns for entry in _glob(fs, pattern)}.values())
 
 
 def _visible_matches(fs: FileSystem, path: str, settings: Settings) -> list[Entry]:
@@ -64,12 +69,12 @@ def _visible_matches(fs: FileSystem, path: str, settings: Settings) -> list[Entr
             f"Input path does not exist: {uri(path)} is hidden, as is every name that starts with '_' or '.'. "
             "Rename it to read it."
         )
-    elif _WILDCARDS.intersection(path) or "{" in path:
+    elif (_WILDCARDS.intersection(path) and not is_http(path)) or "{" in path:
         problem = f"Input Pattern {uri(path)} matches 0 files."
     else:
         problem = f"Input path does not exist: {uri(path)}{_hint(path)}"
     if not settings[files.IGNORE_MISSING]:
-        raise InputError(problem)
+        raise InputError(shown(problem))
     warn(problem, files.IGNORE_MISSING)
     return []
 

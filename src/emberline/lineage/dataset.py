@@ -7,7 +7,7 @@ and stays behind. The two must agree, so whatever changes one of them after cons
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from emberline.config.setting import Settings
 from emberline.errors import TaskAbortError
@@ -19,6 +19,9 @@ from emberline.records import codec
 from emberline.records.batch import Batch
 from emberline.scheduler.graph import Determinism, NarrowDependency, RddNode
 from emberline.shuffle.spilled_groups import attach_groups, detach_groups
+
+if TYPE_CHECKING:
+    from emberline.formats.locality import Locations
 
 _DRIVER_ONLY = ("node", "parents", "keep_alive", "steps")
 
@@ -95,13 +98,19 @@ class Dataset:
     def persist(self, level: Level | None) -> None:
         self.level = self.node.level = level
 
+    def prefer(self, locations: Locations) -> None:
+        """Says where the files that this dataset reads are kept."""
+        node = self.node
+        node.source_hosts, node.source_labels = locations.hosts or None, locations.labels
+        node.source_holders, node.source_problem = locations.holders, locations.problem
+
     def cut_lineage(self, checkpoint_folder: str | None, settings: Settings | None = None) -> None:
         """Forgets the parents, whose work is now in the folder or, with no folder, in this dataset's blocks."""
         self.checkpoint_folder = checkpoint_folder
         self._checkpoint_settings = settings or Settings()
         self.cut_locally = checkpoint_folder is None
         self.node.dependencies = self.parents = self.keep_alive = self.steps = ()
-        self.node.source_hosts = None
+        self.node.source_hosts, self.node.source_problem = None, ""
         if checkpoint_folder is not None:
             self.node.checkpointed = True
             self.node.determinism = Determinism.DETERMINATE

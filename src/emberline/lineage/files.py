@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from emberline.events.values import TaskMetrics
 from emberline.formats.input import Reader, read_splits
+from emberline.formats.locality import locate_splits
 from emberline.fusion.plan import Batches, Source
 from emberline.lineage.dataset import Dataset
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class FileDataset(Dataset):
-    """No partition prefers a host: a shared file system or an object store is as near to one as to another."""
+    """A partition prefers the hosts of its blocks. A shared disk or an object store is as near to all."""
 
     def __init__(
         self, rdd_id: int, call_site: CallSite, reader: Reader, partitions: Partitions, settings: Settings
@@ -29,6 +30,7 @@ class FileDataset(Dataset):
         self._settings = settings
         self.node.source_bytes = [sum(split.end - split.start for split in splits) for splits in partitions]
         self._name, self._total_bytes = call_site.method, sum(self.node.source_bytes)
+        self.prefer(locate_splits(partitions, settings))
 
     def source(self, split: int) -> Source:
         size = sum([each.end - each.start for each in self._partitions[split]])

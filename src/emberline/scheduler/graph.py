@@ -8,11 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from emberline.events.values import CallSite, Level
+
+if TYPE_CHECKING:
+    from emberline.filesystems import BlockHost
 
 
 class Determinism(IntEnum):
@@ -95,6 +99,9 @@ class RddNode(Struct, eq=False):
     determinism: Determinism = Determinism.DETERMINATE
     barrier: bool = False
     steps: tuple[tuple[int, CallSite], ...] = ()  # the user's steps fused into it: a serial number and a site each
+    source_labels: Sequence[str] = ()  # per partition, the file and the bytes that its hosts hold
+    source_holders: Sequence[BlockHost] = ()  # the address and rack of each of those hosts
+    source_problem: str = ""  # why the hosts are not known
 
 
 def snapshot(last: RddNode) -> RddNode:

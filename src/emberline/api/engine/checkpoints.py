@@ -76,12 +76,17 @@ class Checkpoints:
             self._consume(dataset, summaries.Count(), missing)
 
     def _write(self, dataset: Dataset) -> None:
-        from emberline.formats.checkpoint import make_folder, remove_folder
+        from emberline.formats.checkpoint import make_folder, parts_in, remove_folder
+        from emberline.formats.locality import locate_splits
 
         settings = file_settings(self._settings)
         folder = make_folder(f"{self.folder}/rdd-{dataset.id}", settings)
         self._consume(dataset, summaries.WriteCheckpoint(folder, settings), None)
+        parts = parts_in(folder, dataset.num_partitions, settings)
         dataset.cut_lineage(folder, settings)
+        if parts:
+            dataset.node.source_bytes = [part.size for (part,) in parts]
+            dataset.prefer(locate_splits(parts, settings))
         if self._settings[CLEAN_CHECKPOINTS]:
             self._when_dropped(dataset, partial(remove_folder, folder, settings))
 

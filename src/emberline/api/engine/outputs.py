@@ -12,7 +12,7 @@ from functools import partial
 
 from emberline.api.engine.actions import take
 from emberline.api.engine.lazy import LazyDataset
-from emberline.config.files import file_settings
+from emberline.config.files import OUTPUT_BASENAME, file_settings
 from emberline.config.setting import Settings
 from emberline.formats.commit import Output
 from emberline.formats.compression import Codec, output_codec
@@ -59,7 +59,7 @@ def save_pairs(
         partial(SaveRecords, encode=encode, pairs_only=True),
         codec,
         settings,
-        "part-r-" if new_api else "part-",
+        f"{settings[OUTPUT_BASENAME]}-r-" if new_api else "part-",
     )
 
 

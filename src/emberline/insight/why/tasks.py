@@ -86,6 +86,8 @@ def _verdict(app: Application, task: Task, placement: Placement) -> str:
     match placement.reason:
         case "preferred":
             return "It got a place that it asked for."
+        case "no-preference" if placement.origin_detail:
+            return f"It took the first free executor, because {placement.origin_detail}."
         case "no-preference":
             return (
                 "It had no preference: no cached block, checkpoint, input split or shuffle output favoured a place. "

@@ -1,13 +1,17 @@
 """Where each task of a stage would like to run, and why.
 
-The first answer wins and nothing is merged: cached copies, then the RDD's own preference, then the same search up each
-narrow dependency. Cached copies come straight from the directory, which block reports keep current.
+The first answer wins: cached copies, then the RDD's own preference, then the same search up each
+narrow dependency. Only a partition that gathers several, as in a coalesce, weighs their answers: it goes where most of
+its bytes are. Cached copies come straight from the directory, which block reports keep current.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
+
+from msgspec.structs import replace
 
 from emberline.config.scheduling import REDUCE_LOCALITY
 from emberline.events.values import Place
@@ -51,17 +55,23 @@ class _Search:
     def walk(self, partition: int) -> Preference | None:
         seen: set[tuple[int, int]] = set()
         stack = [(self._last, partition)]
+        gathers = False
+        answers: list[Preference] = []
         while stack:
             rdd, partition = stack.pop()
             if (rdd.id, partition) in seen:
                 continue
             seen.add((rdd.id, partition))
             if rdd.id in self.informed and (found := self._ask(rdd, partition)):
-                return found
+                if not answers and (not gathers or found.origin == "shuffle"):
+                    return found
+                answers.append(found)
+                continue
             for dependency in reversed(_narrow(rdd)):
                 parents = dependency.parents_of(partition) if dependency.parents_of else (partition,)
+                gathers = gathers or len(parents) > 1
                 stack.extend((dependency.parent, parent) for parent in reversed(parents))
-        return None
+        return _heaviest(answers) if answers else None
 
     def _may_know(self, rdd: RddNode) -> bool:
         cached = rdd.level is not None and self._context.directory.count(f"rdd_{rdd.id}") > 0
@@ -75,6 +85,8 @@ class _Search:
         if rdd.source_hosts and (names := rdd.source_hosts[partition]):
             size = rdd.source_bytes[partition] if rdd.source_bytes else 0
             origin: Literal["checkpoint", "source"] = "checkpoint" if rdd.checkpointed else "source"
+            if rdd.source_labels:
+                return Preference(tuple(map(Place, names)), origin, rdd.source_labels[partition], size, of_blocks=True)
             return Preference(tuple(map(parse_place, names)), origin, rdd.name, size)
         shuffle = self._local_shuffle(rdd)
         return None if shuffle is None else self._near_map_outputs(shuffle, partition)
@@ -95,6 +107,16 @@ class _Search:
         total = sum([sizes[reducer] for sizes in by_host.values()])
         places = [Place(host) for host, sizes in by_host.items() if sizes[reducer] >= _REDUCE_SHARE * total > 0]
         return Preference(tuple(places), "shuffle", f"shuffle_{shuffle_id}", total) if places else None
+
+
+def _heaviest(answers: Sequence[Preference]) -> Preference:
+    held: Counter[Place] = Counter()
+    for answer in answers:
+        held.update(dict.fromkeys(answer.places, answer.data_bytes or 1))
+    most = max(held.values())
+    places = tuple([place for place, size in held.items() if size == most])
+    there = [answer for answer in answers if places[0] in answer.places]
+    return replace(there[0], places=places, data_bytes=sum(answer.data_bytes for answer in there))
 
 
 def parse_place(name: str) -> Place:

@@ -7,10 +7,14 @@ costs more on a larger cluster.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from emberline.scheduler.inputs import ExecutorRegistered
 from emberline.scheduler.model.hosts import HostNames
+
+if TYPE_CHECKING:
+    from emberline.filesystems import BlockHost
 
 
 class Host:
@@ -45,6 +49,7 @@ class Executors:
         self.by_id: dict[str, Executor] = {}
         self.hosts: dict[str, Host] = {}
         self.names = HostNames()
+        self.racks: dict[str, str] = {}  # by the names that a file system has for its hosts
         self.num_free = 0
         self._free_hosts: OrderedDict[str, Host] = OrderedDict()  # least recently given a task first
 
@@ -53,10 +58,24 @@ class Executors:
         if host is None:
             host = self.hosts[registered.host] = Host(registered.host, registered.rack, now)
             self.names.add(registered.host, registered.host_aliases)
+            self._fill_in_racks(self.racks)
         executor = Executor(registered.executor_id, host)
         self.by_id[executor.id] = host.executors[executor.id] = executor
         self.refresh(executor)
         return executor
+
+    def learn(self, holders: Sequence[BlockHost]) -> None:
+        """What a file system knows of its hosts. A host that has no rack of its own takes the one it has there."""
+        for holder in holders:
+            self.names.learn(holder.name, holder.address)
+        racks = {holder.name: holder.rack for holder in holders if holder.rack}
+        self.racks |= racks
+        self._fill_in_racks(racks)
+
+    def _fill_in_racks(self, racks: Mapping[str, str]) -> None:
+        for name, rack in racks.items():
+            if (host := self.hosts.get(self.names.resolve(name) or "")) and host.rack is None:
+                host.rack = rack
 
     def remove(self, executor: Executor) -> None:
         host = executor.host

@@ -20,6 +20,7 @@ class Preference(Struct, frozen=True):
     origin: Literal["cache", "checkpoint", "source", "shuffle"]
     detail: str
     data_bytes: int
+    of_blocks: bool = False  # the places are a file system's, which need not have executors
 
 
 class Placeable(Protocol):
@@ -93,6 +94,8 @@ class Pending(Generic[T]):
             host = self._executors.hosts.get(name)
             if host and host.rack:
                 keys.append((self.by_rack, host.rack))
+            if rack := self._executors.racks.get(place.host):
+                keys.append((self.by_rack, rack))
         return [table.get(key) or table.setdefault(key, OrderedDict()) for table, key in keys]
 
     def _unfile(self, task: T) -> None:

@@ -71,6 +71,7 @@ class Stage(Struct, eq=False):
     task_sets: list[TaskSet] = []  # the live one, and zombies that still have tasks running
     committers: dict[int, int] = {}  # output, and the running task that may commit it
     has_committed: bool = False
+    location_problem: str = ""  # why the places of its input are not known
 
     def __repr__(self) -> str:
         return f"<stage {self.id}, {self.state.value}>"

@@ -37,6 +37,10 @@ class Tasks:
     ) -> TaskSet:
         context, job = self._context, stage.first_job
         properties = job.request.properties
+        for rdd in stage.rdds:
+            if rdd.source_holders:
+                self._executors.learn(rdd.source_holders)
+            stage.location_problem = stage.location_problem or rdd.source_problem
         tasks: dict[int, Task] = {}
         pending: Pending[Task] = Pending(self._executors)
         for index, output in enumerate(outputs):

@@ -24,17 +24,23 @@ class Placements:
         self._tasks = tasks
         self._executors = executors
         self._unknown_hosts: set[str] = set()
+        self._has_seen_blocks = False
 
     def explain_launch(self, task_set: TaskSet, task: Task, level: Locality) -> Placement:
         now, preference, waiting = self._context.now, task.preference, task_set.waiting
         pending_s = now - task.pending_since
         speculative = task.state is TaskState.RUNNING
         if preference is None:
-            return Placement("speculative" if speculative else "no-preference", level, pending_s=pending_s)
+            problem = task_set.stage.location_problem
+            return Placement(
+                "speculative" if speculative else "no-preference", level, origin_detail=problem, pending_s=pending_s
+            )
         missed = not is_preferred(task, level)
         holders = self._holders(task_set, task) if missed else []
-        if missed and not holders:
+        # A file system may well have more hosts than the application. It is news, once, only if they share none.
+        if missed and not holders and not (preference.of_blocks and self._has_seen_blocks):
             self._warn_of_unknown_hosts(preference, task_set.info.id)
+        self._has_seen_blocks |= preference.of_blocks
         why_missed = waiting.gave_up if holders else "preferred-unavailable"
         since = task_set.declining_since
         return Placement(
@@ -124,7 +130,7 @@ class Placements:
         names = [place.host for place in preference.places]
         if len(self._unknown_hosts) >= _MOST_WARNINGS or any(map(self._executors.names.resolve, names)):
             return
-        for name in names:
+        for name in names[:1] if preference.of_blocks else names:
             if name not in self._unknown_hosts:
                 self._unknown_hosts.add(name)
                 known = tuple(islice(self._executors.hosts, _MOST_NAMED))
