@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from enum import Enum
 from urllib.parse import urlsplit
 
@@ -133,6 +134,22 @@ def test_a_poll_is_empty_until_something_happens():
         assert client.get("/executors", headers={"Emberline-Version": version}).status_code == 204
         client.bus.publish(types.ExecutorAdded(script.now, "3", "newcomer", 1))
         assert "newcomer" in client.get("/executors", headers={"Emberline-Version": version}).text
+
+
+def test_the_newest_pages_of_a_client_are_answered_when_the_application_ends():
+    script = Script().job(0)
+    with ThreadPoolExecutor(5) as pool:
+        with live(script) as client:
+            url = str(client.base_url.join("/jobs"))
+            waiting = [pool.submit(watch, url) for _ in range(5)]
+            assert next(as_completed(waiting)).result().status_code == 204
+            client.bus.publish(types.ApplicationEnd(script.now))
+        assert sum("The application has ended" in answer.result().text for answer in waiting) == 4
+
+
+def watch(url):
+    with client_of(url) as client:
+        return client.get(url, headers={"Emberline-Await-End": "1"})
 
 
 def test_the_timeline_of_a_running_task_grows_with_no_new_event():

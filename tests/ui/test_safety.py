@@ -1,4 +1,5 @@
 import socket
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -51,6 +52,19 @@ def test_a_token_is_needed_everywhere_once_it_is_set():
         assert signed_in.headers["location"] == "/stages?status=ACTIVE"
         assert TOKEN not in signed_in.headers["set-cookie"]
         assert client.get("/stages").status_code == 200
+
+
+def test_a_token_is_taken_pasted_or_encoded():
+    token = "one+two=three&four%41"
+    with live(running(), {"spark.emberline.ui.token": token}) as client:
+        for given in (token, quote(token), quote_plus(token)):
+            assert (
+                client.get(f"/stages?pool=a&token={given}&status=ACTIVE")
+                .headers["location"]
+                .endswith("?pool=a&status=ACTIVE")
+            )
+        client.cookies.clear()
+        assert client.get("/stages?token=one+two=three").status_code == 401
 
 
 @pytest.mark.parametrize("kind", ["job", "stage"])

@@ -117,9 +117,9 @@ def end_message(task: Task) -> str | None:
     """Why a task did not succeed, with its traceback if it has one."""
     match task.reason:
         case values.ExceptionFailure(class_name=name, description=description, traceback=traceback):
-            return (
-                traceback if traceback and description in traceback else f"{name}: {description}\n{traceback}".strip()
-            )
+            summary = description if description.startswith(name) else f"{name}: {description}"
+            is_whole = traceback.startswith(name) and description in traceback  # as a JVM writes it
+            return traceback if is_whole else f"{summary}\n{traceback}".strip()
         case values.FetchFailed(shuffle_id=shuffle, map_index=index, executor_id=writer, message=message):
             return f"FetchFailed: output {index} of shuffle {shuffle}, from executor {writer or 'unknown'}\n{message}"
         case values.ExecutorLostFailure(executor_id=executor, reason=reason):

@@ -178,11 +178,13 @@ def _time_parts(tasks: list[Task], totals: Metrics) -> list[tuple[str, str, floa
     """The colour, the label and the seconds of each part of the tasks' time, in the order that they happen."""
     measured = filter(_is_measured, tasks)
     shuffling_s = totals.shuffle_fetch_wait_s + totals.shuffle_write_s
+    compiling_s = sum(execution.compile_s for task in tasks for execution in task.metrics.executions)
     parts = [
         ("delay", "Scheduler delay", sum(task.scheduler_delay_s for task in measured if task.succeeded)),
         ("deserialize", "Deserializing", totals.deserialize_s),
         ("fetch", "Waiting for shuffle data", totals.shuffle_fetch_wait_s),
-        ("compute", "Computing", totals.run_s - shuffling_s),
+        ("compile", "Compiling", compiling_s),
+        ("compute", "Computing", totals.run_s - shuffling_s - compiling_s),
         ("write", "Writing shuffle data", totals.shuffle_write_s),
         ("result", "Returning results", totals.result_serialize_s + sum(task.getting_result_s for task in tasks)),
     ]

@@ -13,6 +13,7 @@ from emberline.insight.analysis.outcomes import cancellation
 from emberline.insight.records import Stage, Task
 
 _THREAD = re.compile(r"^Thread (.*?)(?: \(task (\d+)\))?\n", re.MULTILINE)
+_INNER_FRAMES = 4
 _COMPILED = "  Compiled steps:\n"
 _FATAL_TASK = re.compile(r"(?:in task|\(TID) (\d+)(?: \(stage attempt|[,)])")
 _CALL_SITE = re.compile(r" \(\w+ at [^\n]*:\d+\)$")
@@ -28,6 +29,14 @@ class Thread(NamedTuple):
     def users_frame(self) -> tuple[str, ...] | None:
         """The file, number, function and text of the innermost line that is the user's."""
         return next((frame for frame in reversed(FRAME.findall(self.stack)) if not is_library(frame[0])), None)
+
+    @property
+    def halves(self) -> tuple[str, str]:
+        """The outer frames, which only led to the user's code, and the rest."""
+        frames = list(FRAME.finditer(self.stack))
+        first = next((frame for frame in frames if not is_library(frame[1])), None)
+        start = (first or frames[-_INNER_FRAMES:][0]).start() if frames else 0
+        return self.stack[:start].rstrip(), self.stack[start:]
 
 
 def threads(dump: str) -> list[Thread]:
