@@ -79,7 +79,7 @@ def _dump(how: _Style, value: Any) -> str: ...
 def _dumped_fields(tx: Translator, how: Static, record: Fields) -> Value:
     style, is_object = how.value, record.kind is dict
     order = range(len(record.fields))
-    text, pieces = "[{"[is_object], []
+    text, pieces = "[{"[is_object], list[Value]()
     for index in sorted(order, key=record.names.__getitem__) if is_object and style.sorts else order:
         if is_object:
             text += json.dumps(record.names[index], ensure_ascii=style.only_ascii) + style.colon

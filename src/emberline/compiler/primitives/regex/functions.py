@@ -37,7 +37,7 @@ _UNSET: Any = None
 @macro(re.compile)
 def compile_pattern(
     tx: Translator,
-    pattern: Annotated[Data | Static, str | bytes | re.Pattern],  # type: ignore[type-arg]
+    pattern: Annotated[Data | Static, str | bytes | re.Pattern],
     flags: Flags = number(0),  # noqa: B008
 ) -> Value:
     """Of constants. Not with `LOCALE`, conditions, possessive groups, or optional groups in assertions."""

@@ -121,11 +121,11 @@ class Regex(CompiledIn):
             case name if name in _UNITS:
                 return [Run(self._class(operation, argument, flags), 1, 1)]
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT" as name:
-                return self._repeat(name, *argument, setting)
+                return self._repeat(setting, name, *argument)
             case "BRANCH":
                 return [Choice([self._sequence(each, setting.varying(True)) for each in argument[1]])]
             case "SUBPATTERN":
-                return self._group(*argument, setting)
+                return self._group(setting, *argument)
             case "AT":
                 word = self._class(
                     _parser.IN, [(_parser.CATEGORY, _parser.CATEGORY_WORD)], flags & ~re.IGNORECASE.value
@@ -146,7 +146,7 @@ class Regex(CompiledIn):
     def _class(self, operation: Any, argument: Any, flags: int) -> Class:
         return Class(operation, tuple(argument) if isinstance(argument, list) else argument, flags, self.is_text)
 
-    def _repeat(self, name: str, least: int, most: int, body: Any, setting: _Setting) -> list[Node]:
+    def _repeat(self, setting: _Setting, name: str, least: int, most: int, body: Any) -> list[Node]:
         most, is_greedy = UNBOUNDED if most == _parser.MAXREPEAT else most, name != "MIN_REPEAT"
         if len(body) == 1 and str(body[0][0]) in _UNITS and (is_greedy or most == UNBOUNDED):
             run = Run(self._class(body[0][0], body[0][1], setting.flags), least, most, is_greedy)
@@ -159,7 +159,7 @@ class Regex(CompiledIn):
         self.slots += 2
         return [Repeat(nodes, least, most, is_greedy, body.getwidth()[0] == 0, self.slots - 2)]
 
-    def _group(self, number: int | None, added: int, removed: int, body: Any, setting: _Setting) -> list[Node]:
+    def _group(self, setting: _Setting, number: int | None, added: int, removed: int, body: Any) -> list[Node]:
         if added & _parser.TYPE_FLAGS:
             raise Refused("a pattern that is only in part ASCII")
         nodes = self._sequence(body, setting._replace(flags=(setting.flags | added) & ~removed))
