@@ -5,6 +5,7 @@ UV := .cache/uv/bin/uv
 INSTALL := $(UV) pip install --quiet --compile-bytecode
 PINNED := --constraint constraints.txt
 SPARK_PYTHON := .cache/spark/bin/python
+SQL_PYTHON := .cache/sql/bin/python
 MERMAID := .cache/package/dist/mermaid.min.js
 AZURITE := .cache/azurite/node_modules/.bin/azurite-blob
 SUITES ?= spark or ray or browser or s3 or cloud or slow
@@ -18,7 +19,7 @@ PYTEST := -m pytest -q --numprocesses $(WORKERS) --dist loadfile
 test-newest: PART := api cli cluster/test_starting.py compiler executor frontend fusion rdd records shuffle
 test-oldest: PART := api cli cluster/test_starting.py events filesystems formats records shuffle ui
 
-.PHONY: demo test test-suites test-hdfs test-newest test-oldest test-all lint benchmark clean
+.PHONY: demo test test-suites test-hdfs test-sql test-newest test-oldest test-all lint benchmark benchmark-sql sql-wheel clean
 
 demo: .venv/.installed
 	$(BIN)/emberline submit examples/word_count.py "docs/*.md"
@@ -35,12 +36,16 @@ test-suites: .venv/.installed-test-all .cache/spark/.installed $(MERMAID) $(AZUR
 test-hdfs: .venv/.installed-test-all .cache/hdfs/.installed
 	tests/hdfs/with-hdfs.sh .cache/hdfs $(BIN)/python -m pytest -q -m hdfs tests/hdfs
 
+# Needs Java 17 for the real Spark that it compares with, and root, to act as another user.
+test-sql: sql-wheel .cache/spark/.installed
+	EMBERLINE_TEST_SPARK_PYTHON=$(abspath $(SPARK_PYTHON)) $(SQL_PYTHON) $(PYTEST) -p no:cacheprovider tests/sql
+
 # Need micromamba.
 test-newest test-oldest: test-%: .cache/%/.installed
 	.cache/$*/bin/emberline submit tests/conformance/run_cases.py
 	.cache/$*/bin/python $(PYTEST) -p no:cacheprovider $(addprefix tests/,$(PART))
 
-test-all: test test-suites test-hdfs test-newest test-oldest
+test-all: test test-suites test-hdfs test-sql test-newest test-oldest
 
 lint: .venv/.installed-lint .venv/.installed-test-all
 	$(BIN)/ruff check .
@@ -50,6 +55,9 @@ lint: .venv/.installed-lint .venv/.installed-test-all
 
 benchmark: .venv/.installed-bench .cache/spark/.installed
 	$(BIN)/python benchmarks/compare.py --spark-python $(SPARK_PYTHON)
+
+benchmark-sql: sql-wheel .cache/spark/.installed
+	$(SQL_PYTHON) benchmarks/dataframes.py --spark-python $(SPARK_PYTHON) --page docs/dataframes.md
 
 clean:
 	rm -rf .venv .cache
@@ -72,6 +80,11 @@ $(UV):
 	$(PYTHON) -m venv --without-pip .cache/spark
 	$(INSTALL) --python $(SPARK_PYTHON) $(PINNED) pyspark numpy
 	touch $@
+
+# The extra brings a `pyspark` package, so it is kept out of .venv. Emberline is installed anew each time, as a wheel.
+sql-wheel: | $(UV)
+	test -x $(SQL_PYTHON) || $(PYTHON) -m venv --without-pip .cache/sql
+	$(INSTALL) --python $(SQL_PYTHON) $(PINNED) --reinstall-package emberline ".[s3,sql,test]" "moto[s3]" flask flask-cors
 
 CONDA_PYTHON = micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge python
 

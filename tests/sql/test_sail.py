@@ -5,10 +5,13 @@ import pwd
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
+import boto3
 import psutil
 import pytest
+from moto.server import ThreadedMotoServer
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -146,6 +149,25 @@ def test_a_remote_server_takes_a_shared_folder(remote_sail, tmp_path):
         assert list(tmp_path.rglob("*.arrow"))
         assert not sails(psutil.Process())
     assert not list((tmp_path / "shared folder").iterdir())
+
+
+def test_data_can_cross_through_a_bucket(monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ExitStack() as started:
+        (server := ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
+        started.callback(server.stop)
+        endpoint = "http://{}:{}".format(*server.get_host_and_port())
+        s3 = boto3.client("s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id="k", aws_secret_access_key="s")
+        s3.create_bucket(Bucket="shared")
+        keys = {"endpoint": endpoint, "endpoint.region": "us-east-1", "access.key": "k", "secret.key": "s"}
+        settings = {f"spark.hadoop.fs.s3a.{key}": value for key, value in keys.items()}
+        builder = SparkSession.builder.master("local[2]").config(map=settings).config(EXCHANGE_DIR, "s3a://shared/x")
+        with builder.getOrCreate() as spark:
+            rows = spark.sparkContext.range(20_000).toDF("long").rdd
+            assert rows.keys().collect() == list(range(20_000))
+            assert s3.list_objects_v2(Bucket="shared")["KeyCount"]
+        assert not s3.list_objects_v2(Bucket="shared")["KeyCount"]
 
 
 def test_on_ray_the_error_says_what_is_needed():

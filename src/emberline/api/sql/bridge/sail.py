@@ -11,16 +11,16 @@ import tempfile
 from contextlib import ExitStack, suppress
 
 from emberline.cluster.machine import remove_tree
-from emberline.config.files import file_settings
+from emberline.config import stores
 from emberline.config.setting import Settings
 
 _LONGEST_SOCKET_PATH = 100
 _A_CENTURY_S = 100 * 365 * 86400
 _AWS_NAMES = {
-    "endpoint_url": "AWS_ENDPOINT",
-    "key": "AWS_ACCESS_KEY_ID",
-    "secret": "AWS_SECRET_ACCESS_KEY",
-    "token": "AWS_SESSION_TOKEN",
+    "AWS_ACCESS_KEY_ID": stores.S3_ACCESS_KEY,
+    "AWS_SECRET_ACCESS_KEY": stores.S3_SECRET_KEY,
+    "AWS_SESSION_TOKEN": stores.S3_SESSION_TOKEN,
+    "AWS_REGION": stores.S3_REGION,
 }
 
 
@@ -29,6 +29,7 @@ class Sail:
 
     def __init__(self, folder: str, settings: Settings, environment: dict[str, str], started: ExitStack) -> None:
         """`folder` is one that only this user can enter."""
+        variables = _defaults(folder) | dict(os.environ) | _for_s3(settings) | environment | {"EMBERLINE_LINK": "0"}
         self.socket_path = os.path.join(folder, "sail.sock")
         if len(os.fsencode(self.socket_path)) > _LONGEST_SOCKET_PATH:
             self.socket_path = os.path.join(short := tempfile.mkdtemp(prefix="emberline-", dir="/tmp"), "sail.sock")
@@ -40,7 +41,7 @@ class Sail:
                 [sys.executable, "-P", "-m", f"{__package__}.sail_process", str(listener.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
-                env=_defaults(folder) | dict(os.environ) | _for_s3(settings) | environment | {"EMBERLINE_LINK": "0"},
+                env=variables,
                 start_new_session=True,  # Ctrl-C in a shell ends a query, and not the engine
             )
         started.callback(self._stop)
@@ -68,14 +69,11 @@ def _defaults(folder: str) -> dict[str, str]:
 
 
 def _for_s3(settings: Settings) -> dict[str, str]:
-    if not any(key.startswith("spark.hadoop.fs.s3a.") for key in settings.raw):
-        return {}
-    from emberline.filesystems.s3 import s3_options
-
-    options = s3_options(file_settings(settings), bucket="")
-    variables = {name: options[option] for option, name in _AWS_NAMES.items() if option in options}
-    if region := options.get("client_kwargs", {}).get("region_name"):
-        variables["AWS_REGION"] = region
-    if variables.get("AWS_ENDPOINT", "").startswith("http://"):
-        variables["AWS_ALLOW_HTTP"] = "true"
-    return variables | ({"AWS_SKIP_SIGNATURE": "true"} if options.get("anon") else {})
+    """Hadoop's settings, as the variables that Sail reads."""
+    variables = {name: value for name, setting in _AWS_NAMES.items() if (value := settings[setting])}
+    if endpoint := settings[stores.S3_ENDPOINT]:
+        scheme = "" if "://" in endpoint else "https://" if settings[stores.S3_TLS] else "http://"
+        variables |= {"AWS_ENDPOINT": scheme + endpoint, "AWS_ALLOW_HTTP": "true"}
+    if "Anonymous" in settings[stores.S3_CREDENTIALS_PROVIDER]:
+        variables["AWS_SKIP_SIGNATURE"] = "true"
+    return variables
