@@ -85,6 +85,25 @@ def test_names_zipped_with_values_make_a_record():
     agrees(text, ["a"], ["b", "c"])
 
 
+def test_a_comprehension_over_constant_names_makes_a_record():
+    clauses = ["k: s for k in NAMES", "k: s[i] for i, k in enumerate(NAMES)", "k: v for k, v in zip(['a'], s.split())"]
+    clauses += ["k.upper(): v for k, v in {'a': s, 'b': 1}.items() if k != 'b'"]
+    expressions_agree([f"{{{each}}}" for each in clauses], "s", ["x y", "xy"], ["", "x"], NAMES=["a", "b"])
+    agrees("lambda s: list({k: s for k in NAMES if k in s})", ["a", "ab", ""], NAMES=["a", "b"])
+
+
+def test_a_loaded_json_object_can_be_changed():
+    text = """
+    def f(line):
+        event = json.loads(line)
+        event["user"] = event.pop("who")["name"].upper()
+        event["n"] += 1
+        return event
+    """
+    ordinary = ['{"n": 1, "who": {"name": "a"}}', '{"n": 2, "who": {"name": "b"}}']
+    agrees(text, ordinary * 40, ['{"who": {"name": "a"}, "n": 1}', '{"n": 1}'])
+
+
 def test_deleting_and_merging_in_tables():
     text = """
     def f(line):

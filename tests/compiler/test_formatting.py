@@ -96,6 +96,7 @@ def test_rounding_to_places():
 def test_translating():
     expressions = ["s.translate(str.maketrans('', '', string.punctuation))", "s.translate(TABLE)"]
     expressions += ["s.translate(str.maketrans({'a': 'é', '語': None}))"]
+    expressions += ["s.translate(str.maketrans(string.digits, ' ' * len(string.digits)))"]
     expressions_agree(expressions, "s", TEXTS, TABLE={ord("é"): "e", ord("'"): "&apos;", ord("x"): 0x1F600})
     assert "table" in refusal("lambda s: s.translate(TABLE)", ["a"], TABLE={97: "a long replacement"})
 

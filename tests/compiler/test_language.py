@@ -146,6 +146,41 @@ def test_a_record_that_fails_halfway_leaves_no_output_behind():
     assert Program(text).check([*NUMBERS, 2**40, *NUMBERS]).handed_back == 1
 
 
+def test_a_variable_that_only_some_paths_set():
+    text = """
+    def f(line):
+        for word in line.split():
+            last = word
+        if len(line) > 3:
+            size = "long"
+        elif len(line) > 1:
+            size = "short"
+        return last, size
+    """
+    agrees(text, ["a b c", "ab"], ["a", "  "])
+
+
+def test_a_branch_that_prints_is_left_to_python(capsys):
+    text = """
+    def f(word):
+        if not word:
+            print("empty")
+            return 0
+        try:
+            return int(word)
+        except ValueError:
+            print("bad", word)
+    """
+    made, execution = Program(text).run(["1", "x", "2", "", "3"])
+    assert [shown for _, shown in made] == ["1", "None", "2", "0", "3"]
+    assert (execution.compiled, capsys.readouterr().out) == (3, "bad x\nempty\n")
+
+
+def test_zipping_any_number_of_rows():
+    agrees("lambda s: list(zip(*[s.split()[i:] for i in range(3)]))", ["a b c d", "a", ""])
+    agrees("def f(s):\n  places, words = zip(*enumerate(s.split()))\n  return sum(places), len(words)", ["a b"], [""])
+
+
 def test_an_output_larger_than_the_buffers():
     agrees("steps = [FlatMap(lambda n: ('x' * 100 for _ in range(n)))]", [1, 40_000, 2])
 

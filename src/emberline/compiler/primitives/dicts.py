@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from emberline.compiler.primitives.containers import changing, entry_at, length_of, load_part
 from emberline.compiler.primitives.machine import require
@@ -14,6 +14,10 @@ from emberline.compiler.primitives.tables import AnyDict, Dict, empty, entry_for
 from emberline.compiler.table import machine, primitive
 from emberline.compiler.values import Data, Fields, Static
 
+if TYPE_CHECKING:
+    Changeable = AnyDict
+else:
+    Changeable = AnyDict | StandIn
 PlainTable = Annotated[dict[Any, Any], Data | Static]
 
 _MOST_REBUILT = 256
@@ -43,7 +47,7 @@ def delete_key(table: Dict, key: Any, /) -> None:
 
 
 @primitive(dict.pop)
-def pop_key(entries: AnyDict, key: Any, /, *default: Any) -> Any:
+def pop_key(entries: Changeable, key: Any, /, *default: Any) -> Any:
     require(len(default) <= 1)
     if key in entries:
         value = entries[key]
@@ -61,7 +65,7 @@ def clear_dict(table: Dict, /) -> None:
 
 
 @primitive(dict.setdefault)
-def _set_default_field(record: Annotated[dict[Any, Any], Fields], key: Any, default: Any = None, /) -> Any:
+def _set_default_field(record: Annotated[Changeable, Fields], key: Any, default: Any = None, /) -> Any:
     if key not in record:
         record[key] = default
     return record[key]
@@ -81,7 +85,7 @@ def _given_pairs(source: Iterable[Any]) -> Any:
 
 
 @primitive(dict.update)
-def update_dict(entries: AnyDict, source: Any = (), /, **more: Any) -> None:
+def update_dict(entries: Changeable, source: Any = (), /, **more: Any) -> None:
     for key, value in _pairs(source):
         entries[key] = value
     for name, field in more.items():

@@ -7,16 +7,16 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from emberline.compiler.primitives.ahead import reading_ahead
 from emberline.compiler.primitives.machine import below, require
-from emberline.compiler.primitives.syntax import checked_iterable, map_fields
+from emberline.compiler.primitives.syntax import checked_iterable, map_fields, zip_all
 from emberline.compiler.primitives.tables import in_any_order_if_of
 from emberline.compiler.table import machine, macro, primitive
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import Opaque
-from emberline.compiler.values import Lazy, Value
+from emberline.compiler.values import Fields, Lazy, Value
 
 SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 
@@ -119,6 +119,32 @@ def _zipped(first: Iterable[Any], others: tuple[Any, ...], strict: bool) -> Iter
         index += 1
     for other in others:
         require(not strict or index == len(other))
+
+
+@macro(zip_all)
+def _zip_fields(tx: Translator, rows: Annotated[Fields, tuple]) -> Value:
+    return tx.apply(zip, *rows.fields)
+
+
+@primitive(zip_all)
+def _zip_rows(rows: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    return _columns_of([_as_row(row) for row in rows])
+
+
+def _as_row(row: Any) -> Any: ...
+
+
+@primitive(_as_row)
+def _indexable(row: list[Any] | tuple[Any, ...] | str) -> Any:
+    return row
+
+
+def _columns_of(rows: list[Any]) -> Iterator[tuple[Any, ...]]:
+    if rows:
+        for index, _ in enumerate(rows[0]):
+            if any(len(row) <= index for row in rows):
+                return
+            yield tuple(row[index] for row in rows)
 
 
 @primitive(map)

@@ -11,7 +11,7 @@ import operator
 from typing import Annotated, Any
 
 from emberline.compiler import ir
-from emberline.compiler.primitives.syntax import dict_display
+from emberline.compiler.primitives.syntax import StandIn, as_struct, dict_display, unrolled
 from emberline.compiler.table import macro, python_class
 from emberline.compiler.translate.classes import as_dict
 from emberline.compiler.translate.translator import Translator
@@ -20,6 +20,8 @@ from emberline.records.types import MOST_FIELDS
 
 Struct = Annotated[Fields, dict]
 Key = Annotated[Data, str]
+
+_MOST_UNROLLED = 24
 
 
 class Unchanged(Fields):
@@ -60,7 +62,7 @@ class Changing(Fields):
 
     def _now(self) -> Fields:
         if not isinstance(now := self._tx.variables.get((self.site, "<dict>")), Fields):
-            raise Refused("a dict whose keys depend on the path taken")
+            raise _start_again(self._tx, self.site, False)
         return now
 
 
@@ -78,6 +80,25 @@ def new_dict(tx: Translator, entries: dict[str, Value]) -> Value:
     if is_struct is None:
         tx.notes[dict, tx.type_of(table).sites] = site
     return table
+
+
+def changeable(tx: Translator, made: Value) -> Value:
+    """For a new `StandIn`, which becomes a dict like these if the code turns out to change it."""
+    site = tx.site(tx.frame.number, StandIn)
+    if not (isinstance(made, Fields) and issubclass(made.kind, StandIn)):
+        return made
+    if (is_struct := tx.hints.changed_dicts.get(site)) is None:
+        tx.notes[StandIn, made] = site
+        return made
+    record = tx.apply(as_struct if is_struct else dict, made)
+    return Changing(tx, site, entries_in(record)) if isinstance(record, Fields) else record
+
+
+@macro(operator.setitem, operator.delitem)
+def _change_stand_in(tx: Translator, record: Annotated[Fields, StandIn], key: Value, /, *value: Value) -> Value:
+    if (site := tx.notes.get((StandIn, record))) is None:
+        raise Refused("a change to a dict that is part of another, or comes from more than one place")
+    raise _start_again(tx, site, _is_name(tx, key))
 
 
 @macro(dict_display)
@@ -104,14 +125,29 @@ def copy_fields(tx: Translator, record: Struct, /, **more: Value) -> Value:
 @macro(dict)
 def _dict_of_zip(tx: Translator, pairs: Lazy, /) -> Any:
     """`dict(zip(names, values))`."""
-    if len(pairs.made_by) != 3 or pairs.made_by[0] is not zip or pairs.token not in tx.variables:
+    if pairs.made_by[:1] != (zip,) or not isinstance(entries := _unrolled(tx, pairs, MOST_FIELDS), Fields):
         return NotImplemented
-    _, keys, values = pairs.made_by
-    if python_class(values) not in (list, tuple) or not (names := _constant_names(tx, keys)):
-        return NotImplemented
-    del tx.variables[pairs.token]
-    tx.guard(tx.truth(tx.apply(operator.ge, tx.apply(len, values), tx.lift(len(names)))))
-    return new_dict(tx, {name: tx.apply(operator.getitem, values, tx.lift(i)) for i, name in enumerate(names)})
+    return tx.apply(dict_display, *entries.fields)
+
+
+@macro(unrolled)
+def _unrolled(tx: Translator, items: Value, most: int = _MOST_UNROLLED) -> Value:
+    """For `names`, `enumerate(names)` and `zip(names, values)`."""
+    maker, *given = (
+        items.made_by if isinstance(items, Lazy) and items.token in tx.variables and items.made_by else (None, items)
+    )
+    is_zip = maker is zip and len(given) == 2 and python_class(given[1]) in (list, tuple)
+    if not (is_zip or (maker in (None, enumerate) and len(given) == 1)):
+        return items
+    if not 0 < len(names := list(map(tx.lift, _constant_names(tx, given[0])))) <= most:
+        return items
+    if not isinstance(items, Lazy):
+        return Fields(names)
+    del tx.variables[items.token]
+    if not is_zip:
+        return Fields([Fields([tx.lift(index), name]) for index, name in enumerate(names)])
+    tx.guard(tx.truth(tx.apply(operator.ge, tx.apply(len, given[1]), tx.lift(len(names)))))
+    return Fields([Fields([name, tx.apply(operator.getitem, given[1], tx.lift(i))]) for i, name in enumerate(names)])
 
 
 def _constant_names(tx: Translator, names: Value) -> tuple[str, ...]:

@@ -164,6 +164,14 @@ def checked_iterable(items: Iterable[Any]) -> Any:
     """An iterator checks its source when it is made, whether or not it is ever read."""
 
 
+def unrolled(items: Iterable[Any]) -> Iterable[Any]:
+    """As a struct, if the items hold constant names that could be the keys of one."""
+
+
+def zip_all(rows: Iterable[Any]) -> Iterable[tuple[Any, ...]]:
+    """`zip(*rows)`."""
+
+
 def dict_display(*entries: tuple[Any, Any]) -> dict[Any, Any]:
     """With constant strings for keys it is a struct, and otherwise a table."""
 

@@ -33,6 +33,7 @@ class Hints:
         self.sites: dict[Hashable, int] = {}
         self.containers: dict[int, tuple[Type, ...]] = {}
         self.loops: dict[int, dict[Variable, Type]] = {}
+        self.maybe_unset: set[Variable] = set()
         self.changed_dicts: dict[int, bool] = {}
         """Of each dict that is made with constant keys and then changed, whether it can stay a struct."""
 

@@ -72,9 +72,8 @@ def evaluate(tx: Translator, node: ast.expr) -> Value:
             return tx.lift(node.value) if type(node) is ast.Constant else _evaluate(tx, node)
         if (variable := tx.frame.variable(node.id)) is None:
             return tx.outer_name(node.id)
-        if variable not in tx.variables:
-            raise Refused("a variable that may be unset")
-        tx.reads.append((variable, found := tx.variables[variable]))
+        found = tx.read(variable)
+        tx.reads.append((variable, tx.variables[variable]))
         return found
     except Refused as refusal:
         locate(tx, node, refusal)
@@ -148,7 +147,13 @@ def _display(tx: Translator, node: ast.expr) -> Value:
             items_made = _generator(tx, clauses, lambda: evaluate(tx, item))
             return tx.apply(list if isinstance(node, ast.ListComp) else set, items_made)
         case ast.DictComp(key, value, clauses):
-            return tx.apply(dict, _generator(tx, clauses, lambda: Fields([evaluate(tx, key), evaluate(tx, value)])))
+            made = tx.apply(syntax.dict_display)
+
+            def put() -> Value:
+                return tx.apply(operator.setitem, made, evaluate(tx, key), evaluate(tx, value))
+
+            tx.each(_generator(tx, clauses, put, names_are_known=True), lambda _: None)
+            return made
         case ast.JoinedStr(pieces):
             return tx.apply(syntax.concatenate, *[evaluate(tx, piece) for piece in pieces] or [tx.lift("")])
         case ast.FormattedValue(value, conversion, specification):
@@ -239,6 +244,9 @@ def close_over(tx: Translator, node: Definition) -> Closure:
 
 
 def _call(tx: Translator, callee: Value, arguments: Sequence[ast.expr], keywords: Sequence[ast.keyword]) -> Value:
+    match arguments:
+        case [ast.Starred(rows)] if isinstance(callee, Static) and callee.value is zip and not keywords:
+            return tx.apply(syntax.zip_all, evaluate(tx, rows))
     return tx.call(callee, _spread(tx, arguments, callee), _keywords(tx, keywords))
 
 
@@ -312,7 +320,9 @@ def _short_circuit(tx: Translator, is_and: bool, operands: Sequence[ast.expr]) -
     return decided.enter()
 
 
-def _generator(tx: Translator, clauses: Sequence[ast.comprehension], item: Callable[[], Value]) -> Value:
+def _generator(
+    tx: Translator, clauses: Sequence[ast.comprehension], item: Callable[[], Value], names_are_known: bool = False
+) -> Value:
     parent, first = tx.frame, evaluate(tx, clauses[0].iter)
     names = frozenset(assigned_names(clause.target for clause in clauses))
     parent.is_captured = True
@@ -340,5 +350,6 @@ def _generator(tx: Translator, clauses: Sequence[ast.comprehension], item: Calla
 
     if any(clause.is_async for clause in clauses):
         raise Refused("async")
+    first = tx.apply(syntax.unrolled, first) if names_are_known else first
     first = first if isinstance(first, Static) else tx.apply(syntax.checked_iterable, first)
     return tx.lazy(each)

@@ -11,6 +11,7 @@ from types import FunctionType
 from typing import NamedTuple
 
 from emberline.compiler.translate.builder import Join, Variable
+from emberline.compiler.types import Opaque
 from emberline.compiler.values import Fields, Refused, Value
 from emberline.frontend import Definition
 
@@ -24,6 +25,10 @@ class Home(NamedTuple):
     source: int | None
     """Its number among the outer objects. None for the runtime's own functions."""
     is_machine_code: bool = False
+
+
+class Unset(Opaque):
+    """The first value of a variable that some path reads before it has set it."""
 
 
 class Frame:

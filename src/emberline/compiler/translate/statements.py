@@ -18,6 +18,8 @@ from emberline.compiler.translate.translator import Translator
 from emberline.compiler.values import NONE, DeadEnd, Fields, NoPrimitive, Refused, Static, Value
 from emberline.frontend import Definition
 
+_REPORTING_METHODS = ("debug", "info", "warn", "warning", "error", "exception", "critical", "print_exc")
+
 
 def run_body(tx: Translator, node: Definition) -> None:
     _return(tx, evaluate(tx, node.body) if isinstance(node, ast.Lambda) else _run(tx, node.body))
@@ -33,6 +35,21 @@ def _run(tx: Translator, statements: Sequence[ast.stmt]) -> Value:
     return NONE
 
 
+def _run_branch(tx: Translator, statements: Sequence[ast.stmt]) -> Value:
+    """One that prints or logs is taken to be rare, such as that for a bad line, and is left to Python."""
+    tx.guard(ir.FALSE if any(map(_is_report, statements)) else ir.TRUE)
+    return _run(tx, statements)
+
+
+def _is_report(node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(ast.Call(ast.Name("print") | ast.Attribute(ast.Attribute(_, "stderr" | "stdout"), "write"))):
+            return True
+        case ast.Expr(ast.Call(ast.Attribute(_, name))):
+            return name in _REPORTING_METHODS
+    return False
+
+
 def _statement(tx: Translator, node: ast.stmt) -> None:
     match node:
         case ast.Assign(targets, value):
@@ -42,7 +59,7 @@ def _statement(tx: Translator, node: ast.stmt) -> None:
         case ast.Return(value):
             _return(tx, evaluate(tx, value) if value else NONE)
         case ast.If(condition, yes, no):
-            branch(tx, condition, lambda: _run(tx, yes), lambda: _run(tx, no))
+            branch(tx, condition, lambda: _run_branch(tx, yes), lambda: _run_branch(tx, no))
         case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(ast.Name(), value=None):
             pass
         case ast.Nonlocal() | ast.Global():
@@ -177,7 +194,7 @@ def _try(tx: Translator, node: ast.Try) -> None:
                 reads = (each for each in ast.walk(clause) if isinstance(each, ast.Name) and each.id == clause.name)
                 tx.guard(ir.FALSE if any(reads) else ir.TRUE)  # Only Python has the exception's text.
                 tx.variables.pop((tx.frame.number, clause.name), None)
-            after.arrive(_run(tx, clause.body))
+            after.arrive(_run_branch(tx, clause.body))
     after.enter()
 
 

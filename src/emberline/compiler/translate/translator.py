@@ -29,7 +29,7 @@ from emberline.compiler.table import (
 from emberline.compiler.translate import outer
 from emberline.compiler.translate.builder import Builder, Hints, Join, Variable
 from emberline.compiler.translate.classes import as_dict, construct, is_plain_class
-from emberline.compiler.translate.frames import Closure, Frame, Home, facts_of, runtime_definition
+from emberline.compiler.translate.frames import Closure, Frame, Home, Unset, facts_of, runtime_definition
 from emberline.compiler.translate.unit import Signature, Unit
 from emberline.compiler.types import Container, Opaque, Type, describe, layout, walk
 from emberline.compiler.values import (
@@ -53,6 +53,7 @@ from emberline.records.types import SCALARS, Never, StructType, field_names, fie
 _DEEPEST_CALLS = 48
 _MOST_UNROLLED = 16
 _PURE_MODULES = ("builtins", "_operator", "math")
+_UNSET = Fields((), Unset)
 _NO_INSTANCE = ModuleType | type | None
 _EXPLOSIVE = (operator.pow, pow, operator.lshift, operator.mul)
 
@@ -277,6 +278,8 @@ class Translator(Builder):
                 if primitives_for(method := getattr(value, name)):
                     return Static(method)
         found = self.follow(value, source, outer.attribute, name)
+        if kind is ModuleType and value.__name__ == "string" and isinstance(found, Data):  # Its alphabets are literals.
+            return self.lift(self.constant(found))
         if kind is ModuleType or not isinstance(found, Static):
             return found
         if type(found.value) in (staticmethod, classmethod):
@@ -344,6 +347,19 @@ class Translator(Builder):
 
         return Closure(node, Home(function, source, function in MACHINE_CODE), None, default)
 
+    def read(self, variable: Variable) -> Value:
+        """Where it has not been set, the record is handed back, for Python to raise the error."""
+        if variable not in self.variables:
+            self.stale |= variable not in self.hints.maybe_unset
+            self.hints.maybe_unset.add(variable)
+            raise Refused("a variable that may be unset")
+        value = self.variables[variable]
+        return self.split(value, self._if_set) if variable in self.hints.maybe_unset else value
+
+    def _if_set(self, value: Value) -> Value:
+        self.guard(ir.FALSE if isinstance(value, Fields) and value.kind is Unset else ir.TRUE)
+        return value
+
     def outer_name(self, name: str) -> Value:
         function, source, _ = self.frame.home
         if source is not None:
@@ -357,6 +373,7 @@ class Translator(Builder):
         def run(on_yield: Callable[[Value], None] | None = None) -> Value:
             frame = Frame(self.site(self.frame.number, closure.node), names, closure.home, closure.parent)
             frame.returns, frame.on_yield = Join(self), on_yield and self.from_here(on_yield)
+            self.variables.update({each: _UNSET for each in sorted(self.hints.maybe_unset) if each[0] == frame.number})
             self.variables.update({(frame.number, name): value for name, value in bound.items()})
             with self.within(frame), suppress(DeadEnd):
                 self._run_body(self, closure.node)

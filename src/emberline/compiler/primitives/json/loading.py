@@ -1,6 +1,6 @@
 """`json.loads`. A value is decoded when it is read, as one of the kinds that the first records had in its place.
 
-An object stays a node of the tape, and its place is part of its type. Neither it nor an array can be changed.
+An object stays a node of the tape, and its place is part of its type. Only the outermost can be changed.
 """
 
 from __future__ import annotations
@@ -43,6 +43,7 @@ from emberline.compiler.primitives.machine import (
     store_word,
     text_like,
 )
+from emberline.compiler.primitives.own_dicts import changeable
 from emberline.compiler.primitives.structs import FieldsView
 from emberline.compiler.primitives.syntax import StandIn, as_struct, require_hashable
 from emberline.compiler.table import intrinsic, machine, macro, primitive
@@ -88,7 +89,7 @@ def loads(tx: Translator, s: Annotated[Data, str]) -> Value:
     """With no options. A value of a kind that the first records did not have in its place is handed back."""
     root = tx.apply(_parsed, s)
     tx.raise_unless(tx.truth(root), json.JSONDecodeError)
-    return _decoded(tx, (), tx.apply(is_narrow, s), root)
+    return changeable(tx, _decoded(tx, (), tx.apply(is_narrow, s), root))
 
 
 @machine
