@@ -109,6 +109,10 @@ def test_time_tuples(zone):
     expressions_agree(expressions, "s, x", ordinary, odd, SETUP, time=time)
 
 
+def test_a_week_is_not_taken_for_one_argument_of_a_template():
+    assert "template" in refusal("lambda t: '%s' % t.isocalendar()", MOMENTS)
+
+
 def test_local_time_in_another_zone_stays_in_python(zone):
     zone("EST5EDT")
     assert "time zone" in refusal("lambda x: datetime.datetime.fromtimestamp(x)", [0, 1_700_000_000])

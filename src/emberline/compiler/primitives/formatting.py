@@ -189,8 +189,9 @@ def interpolate(tx: Translator, template: Text, given: Data | Fields | Static, /
         if kind is tuple and not isinstance(given, Fields):
             tx.apply(require, tx.apply(operator.eq, tx.apply(len, given), number(len(fields))))
             given = Fields([tx.apply(operator.getitem, given, number(index)) for index in range(len(fields))])
-        listed = getattr(given, "fields", ()) if issubclass(kind, tuple) else [given]
-        if names != [None] * len(listed) or (issubclass(kind, tuple) and not isinstance(tx.data(given), Fields)):
+        is_struct = isinstance(given, Fields) and issubclass(given.kind, tuple)
+        listed = given.fields if isinstance(given, Fields) and is_struct else (given,)
+        if names != [None] * len(listed) or is_struct != issubclass(kind, tuple):
             raise NoPrimitive(f"the template {text!r} with {tx.describe(given)}")
         values = (each for each in listed)
     pieces: list[str | Value] = []

@@ -7,7 +7,8 @@ import time
 from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
-from emberline.compiler.primitives.date_text import Text, at_midnight, read, write
+from emberline.compiler.primitives.date_reading import read
+from emberline.compiler.primitives.date_writing import Text, at_midnight, write
 from emberline.compiler.primitives.dates import day_of_year, require_utc
 from emberline.compiler.primitives.machine import require
 from emberline.compiler.table import macro, primitive

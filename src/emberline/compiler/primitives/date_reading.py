@@ -1,14 +1,17 @@
-"""Dates to and from text. Names of months and days are compiled only in a locale where they are C's."""
+"""`strptime` and `fromisoformat`.
+
+A format becomes a list of steps, each of which takes as much of the text as Python's pattern would try first.
+"""
 
 from __future__ import annotations
 
 import re
 import struct
-from datetime import date, datetime, timedelta
-from typing import Annotated, Any, NamedTuple
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
-from emberline.compiler.primitives.dates import SECOND, Aware, Day, day_of_year, deprecated_since, local, weekday
-from emberline.compiler.primitives.digits import decimal
+from emberline.compiler.primitives.date_writing import AM, JANUARY, MONDAY, WHOLE, Text, check_format, name_at
+from emberline.compiler.primitives.dates import SECOND, Aware, deprecated_since
 from emberline.compiler.primitives.machine import (
     address_of,
     allocate,
@@ -20,179 +23,11 @@ from emberline.compiler.primitives.machine import (
     select,
     size_of,
     store_word,
-    text_like,
 )
-from emberline.compiler.primitives.showing import joined
-from emberline.compiler.primitives.syntax import concatenate
 from emberline.compiler.primitives.text import byte_at, is_ascii_space, is_digit
 from emberline.compiler.table import machine, macro, primitive, routine
 from emberline.compiler.translate.translator import Translator
-from emberline.compiler.values import Data, Fields, Refused, Value
-
-Text = Annotated[Data, str]
-
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
-_NAMES = b"".join([struct.pack("16p", name.encode()) for name in (*_MONTHS, *_WEEKDAYS, "AM", "PM")])
-"""Each has 16 bytes, of which the first is its length."""
-_JANUARY, _MONDAY, _AM, _WHOLE = 0, 12, 19, 15
-_PAIRS = "".join([f"{number:02}" for number in range(100)]).encode()
-_DIRECTIVE = r"(?s)%-?.?|[^%]+"
-
-
-def _has_english_names(*_: object) -> bool:
-    import locale
-
-    return locale.setlocale(locale.LC_TIME).partition(".")[0] in ("C", "POSIX", "en_US")
-
-
-def _check_format(tx: Translator, how: str) -> None:
-    if not how.isascii() or "\0" in how:
-        raise Refused("a format for dates that is beyond ASCII")
-    if re.search("%[aAbBp]", how) and not tx.derived(None, _has_english_names):
-        raise Refused("names of months or days in this locale")
-
-
-# Writing.
-
-
-@machine
-def _two(number: int) -> str:
-    return text_like("", address_of(_PAIRS) + 2 * number, 2, True)
-
-
-@machine
-def _name(index: int, most: int) -> str:
-    entry = address_of(_NAMES) + 16 * index
-    return text_like("", entry + 1, select(load_byte(entry) < most, load_byte(entry), most), True)
-
-
-def _year(day: Any) -> str:
-    require(day.year >= 1000)  # Platforms and versions differ on padding it.
-    return decimal(day.year)
-
-
-def _clock_hour(moment: Any) -> int:
-    return (moment.hour + 11) % 12 + 1  # type: ignore[no-any-return]
-
-
-@routine
-def _offset_text(seconds: int, colon: str) -> str:
-    minutes = abs(seconds) // 60
-    return concatenate("-" if seconds < 0 else "+", _two(minutes // 60), colon, _two(minutes % 60))  # type: ignore[no-any-return]
-
-
-@machine
-def _written(moment: Any, letter: str) -> str:
-    """The letter is a literal, so that only its own line is translated."""
-    if letter == "Y":
-        return _year(moment)
-    if letter == "f":
-        return decimal(moment.microsecond, 6)
-    if letter == "j":
-        return decimal(day_of_year(moment), 3)
-    if letter in "bB":
-        return _name(_JANUARY + moment.month - 1, 3 if letter == "b" else _WHOLE)
-    if letter in "aA":
-        return _name(_MONDAY + weekday(moment), 3 if letter == "a" else _WHOLE)
-    if letter == "p":
-        return _name(_AM + (moment.hour >= 12), _WHOLE)
-    if letter in "uw":
-        return decimal(weekday(moment) + 1 if letter == "u" else (weekday(moment) + 1) % 7)
-    if letter in "UW":
-        return _two((day_of_year(moment) + 6 - (weekday(moment) + (letter == "U")) % 7) // 7)
-    if letter == "V":
-        return _two(moment.isocalendar()[1])
-    return _two(moment.year % 100 if letter == "y" else _clock_hour(moment))
-
-
-_FIELDS = {"%m": "month", "%d": "day", "%H": "hour", "%M": "minute", "%S": "second"}
-_SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%M"}
-
-
-@macro(date.strftime)
-def write(tx: Translator, day: Annotated[Fields, Day], /, format: Text) -> Value:
-    """With a constant format of `%aAbBdDfFHIjmMpRSTuUVwWyYz`, from the year 1000 on."""
-    _check_format(tx, how := tx.constant(format))
-    moment = tx.apply(at_midnight if day.kind is date else local, day)
-    pieces: list[str | Value] = []
-    for part in re.findall(_DIRECTIVE, re.sub(_DIRECTIVE, lambda found: _SHORTHANDS.get(found[0], found[0]), how)):
-        if part in _FIELDS:
-            pieces.append(tx.apply(_two, tx.attribute(moment, _FIELDS[part])))
-        elif re.fullmatch("%[aAbBfIjpuUVwWyY]", part):
-            pieces.append(tx.apply(_written, moment, tx.lift(part[1])))
-        elif part == "%z":
-            pieces.append(tx.apply(_offset_text, day.fields[1], tx.lift("")) if day.kind is Aware else "")
-        elif part == "%%" or part[0] != "%":
-            pieces.append(part.removeprefix("%"))
-        else:
-            raise Refused(f"the directive {part} of strftime")
-    return joined(tx, pieces)
-
-
-def at_midnight(day: date) -> datetime:
-    return datetime(day.year, day.month, day.day)
-
-
-@macro(format)
-def _format_day(tx: Translator, day: Annotated[Fields, Day], how: Text, /) -> Value:
-    return write(tx, day, how) if tx.constant(how) else tx.apply(str, day)
-
-
-@routine
-def _iso_date(year: int, month: int, day: int) -> str:
-    return concatenate(_two(year // 100), _two(year % 100), "-", _two(month), "-", _two(day))  # type: ignore[no-any-return]
-
-
-@routine
-def _minutes_on(minute: int, second: int, microsecond: int) -> str:
-    start: str = concatenate(":", _two(minute), ":", _two(second))
-    return concatenate(start, ".", decimal(microsecond, 6)) if microsecond else start
-
-
-@primitive(date.isoformat, str)
-def show_date(day: date, /) -> str:
-    return _iso_date(day.year, day.month, day.day)
-
-
-@primitive(datetime.isoformat)
-def iso_format(moment: datetime, /, sep: str = "T") -> str:
-    require(len(sep) == 1)
-    clock = _two(moment.hour), _minutes_on(moment.minute, moment.second, moment.microsecond)
-    return concatenate(_iso_date(moment.year, moment.month, moment.day), sep, *clock)  # type: ignore[no-any-return]
-
-
-@primitive(datetime.isoformat)
-def _aware_iso_format(moment: Aware, /, sep: str = "T") -> str:
-    return iso_format(moment.local, sep) + _offset_text(moment.offset, ":")
-
-
-@primitive(str)
-def show_datetime(moment: datetime | Aware, /) -> str:
-    return moment.isoformat(" ")  # type: ignore[union-attr]
-
-
-@primitive(str)
-def show_span(span: timedelta, /) -> str:
-    clock = decimal(span.seconds // 3600) + _minutes_on(span.seconds // 60 % 60, span.seconds % 60, span.microseconds)
-    return (
-        concatenate(decimal(span.days), " day, " if abs(span.days) == 1 else " days, ", clock) if span.days else clock
-    )
-
-
-@primitive(repr)
-def repr_of_date(day: date, /) -> str:
-    return "datetime.date" + repr((day.year, day.month, day.day))
-
-
-@primitive(repr)
-def repr_of_datetime(moment: datetime, /) -> str:
-    fields = [moment.year, moment.month, moment.day, moment.hour, moment.minute, moment.second, moment.microsecond]
-    shown = fields[: 7 if moment.microsecond else 6 if moment.second else 5]
-    return "datetime.datetime" + repr(tuple(shown))
-
-
-# Reading. A format becomes a list of steps, each of which takes as much as Python's pattern would try first.
+from emberline.compiler.values import Refused, Value
 
 _LITERAL, _SPACES, _NUMBER, _FRACTION, _NAME, _OFFSET = range(6)
 _YEAR, _MONTH, _DAY, _HOUR, _MINUTE, _SECOND, _MICROSECOND, _HALF, _ZONE, _WEEKDAY, _SLOTS = range(11)
@@ -219,11 +54,11 @@ _STEPS = {
     "%M": _Step(_NUMBER, _MINUTE, 1, 2, 0, 59),
     "%S": _Step(_NUMBER, _SECOND, 1, 2, 0, 61),
     "%f": _Step(_FRACTION, _MICROSECOND, 1, 6, 0, SECOND),
-    "%b": _Step(_NAME, _MONTH, 0, 3, _JANUARY, _MONDAY),
-    "%B": _Step(_NAME, _MONTH, 0, _WHOLE, _JANUARY, _MONDAY),
-    "%a": _Step(_NAME, _WEEKDAY, 0, 3, _MONDAY, _AM),
-    "%A": _Step(_NAME, _WEEKDAY, 0, _WHOLE, _MONDAY, _AM),
-    "%p": _Step(_NAME, _HALF, 0, _WHOLE, _AM, _AM + 2),
+    "%b": _Step(_NAME, _MONTH, 0, 3, JANUARY, MONDAY),
+    "%B": _Step(_NAME, _MONTH, 0, WHOLE, JANUARY, MONDAY),
+    "%a": _Step(_NAME, _WEEKDAY, 0, 3, MONDAY, AM),
+    "%A": _Step(_NAME, _WEEKDAY, 0, WHOLE, MONDAY, AM),
+    "%p": _Step(_NAME, _HALF, 0, WHOLE, AM, AM + 2),
     "%z": _Step(_OFFSET, _ZONE),
     "%%": _Step(_LITERAL, low=ord("%")),
 }
@@ -232,7 +67,7 @@ _STEPS = {
 @macro(datetime.strptime)
 def read(tx: Translator, text: Text, format: Text, /) -> Value:
     """With a constant format of `%aAbBdfHImMpSyYz`. With `%z`, the result can be used but not put into a record."""
-    _check_format(tx, how := tx.constant(format))
+    check_format(tx, how := tx.constant(format))
     parts = re.findall(r"(?s)%.?|\s+|.", how)
     if unknown := [part for part in parts if part[0] == "%" and part not in _STEPS]:
         raise Refused(f"the directive {unknown[0]} of strptime")
@@ -315,7 +150,7 @@ def _take(step: int, start: int, end: int) -> tuple[int, int]:
 def _take_name(at: int, end: int, first: int, stop: int, most: int) -> tuple[int, int]:
     index = first
     while index < stop:
-        name, same = _name(index, most), 0
+        name, same = name_at(index, most), 0
         while same < size_of(name) and at + same < end and load_byte(at + same) | 0x20 == byte_at(name, same) | 0x20:
             same += 1
         index += 1
