@@ -44,6 +44,7 @@ def test_fields_are_checked():
     agrees(or_none("datetime(*x)"), ordinary, [(2**31, 1, 1, 0), (2000, -1, 1, 0), (2000.0, 1, 1, 0)])
 
 
+@pytest.mark.slow
 def test_moments_and_spans():
     expressions = ["t + d", "d + t", "t - d", "t.date() + d", "t.date() - d", "t - START", "t.date() - START.date()"]
     expressions += ["d.total_seconds()", "-d", "abs(d)", "d * 3 - 2 * d + d", "d / 2", "d / -7", "d // 7", "bool(d)"]
@@ -54,6 +55,7 @@ def test_moments_and_spans():
     expressions_agree(expressions, "t, d", list(product(MOMENTS, SPANS)), odd, SETUP, START=datetime(2000, 1, 1))
 
 
+@pytest.mark.slow
 def test_writing():
     expressions = ["t.strftime('%Y-%m-%d %H:%M:%S.%f %%%z')", "t.strftime('%a %A %b %B %I%p %y %j %u%w %U %W %V')"]
     expressions += ["f'{t.date():%F %T} {t}'", "t.isoformat()", "str(t.date())", "str((t, t.date()))", "str(d)"]
@@ -99,6 +101,7 @@ def test_timestamps(zone, stamps):
     expressions_agree(expressions, "x", stamps, [1e18, float("nan"), -62_135_596_800], SETUP)
 
 
+@pytest.mark.slow
 def test_time_tuples(zone):
     zone("UTC")
     expressions = ["time.mktime(time.strptime(s, '%Y-%m-%d %H:%M:%S'))", "time.strptime(s[:10], '%Y-%m-%d')[:9]"]

@@ -42,6 +42,22 @@ def test_a_dict_with_constant_keys_can_be_changed_under_any_name():
     agrees(text, [*WORDS[:2], "1 2", " "], ["", "é"])
 
 
+def test_a_step_can_change_a_dict_that_only_it_has():
+    text = """
+    def parse(line):
+        if line[0] == "z":
+            return None
+        return {"kind": "long", "n": len(line)} if len(line) > 7 else SHORT
+    def enrich(row):
+        row["n"] += 1
+        return row
+    steps = [Map(parse), Filter(lambda row: row is not None), Map(enrich), Map(lambda row: row["n"])]
+    """
+    agrees(text.replace("SHORT", "{'kind': 'short', 'n': 0}"), WORDS)
+    made, execution = Program(text, SHORT={"kind": "short", "n": 0}).run(["a", "b"])
+    assert (made, bool(execution.blocker)) == ([(int, "1"), (int, "2")], True)
+
+
 def test_a_copy_of_a_dict_is_changed_by_itself():
     text = """
     def f(old):
@@ -104,6 +120,7 @@ def test_a_loaded_json_object_can_be_changed():
     agrees(text, ordinary * 40, ['{"who": {"name": "a"}, "n": 1}', '{"n": 1}'])
 
 
+@pytest.mark.slow
 def test_deleting_and_merging_in_tables():
     text = """
     def f(line):
@@ -134,6 +151,7 @@ def test_keys_that_change_while_they_are_read_are_left_to_python():
     agrees(text, ["ab"], ["xab", "abx"])
 
 
+@pytest.mark.slow
 def test_counters():
     setup = "C = collections.Counter"
     expressions = ["C(ws).most_common(2)", "C(ws).most_common()", "list(C(s).elements())", "C(ws)['a']", "len(C())"]
@@ -143,6 +161,7 @@ def test_counters():
     assert refusal("lambda s: str(collections.Counter(s))", WORDS)
 
 
+@pytest.mark.slow
 def test_defaultdicts():
     text = """
     def f(line):
@@ -160,6 +179,7 @@ def test_defaultdicts():
     assert Program("lambda w: SEEN[w] + len(SEEN)", SEEN=seen).run(["a", "b", "a"])[0] == [(int, n) for n in "223"]
 
 
+@pytest.mark.slow
 def test_the_algebra_of_sets():
     expressions = [f"sorted(set(a) {sign} set(b))" for sign in "&|-^"] + ["sum(set(a))", "max(set(a), default=0)"]
     expressions += [f"set(a) {sign} frozenset(b)" for sign in ("==", "<", ">=")] + ["set(a).isdisjoint(b)"]
@@ -187,6 +207,7 @@ def test_the_order_of_a_set_that_the_kernel_made_is_never_seen():
         assert "iter(" in refusal(f"lambda line: (lambda s: {use})(set(line.split()))", WORDS)
 
 
+@pytest.mark.slow
 def test_named_tuples_rows_and_dataclasses():
     expressions = ["p._asdict()", "p._replace(y=s)", "Point._make(s.split())", "Point(*s.split())", "Point._make(p)"]
     expressions += ["Row(a=p.x).asDict()", "Maker(*s.split()).b", "'{}-{}'.format(*s.split())", "asdict(Sale(s, 1.0))"]

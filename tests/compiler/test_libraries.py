@@ -1,16 +1,20 @@
 import math
 
+import pytest
+
 from tests.compiler.harness import agrees, expressions_agree
 
 LISTS = [[3, 1, 2], [5], [], [2, 2, 7, -1, 2, 2]]
 
 
+@pytest.mark.slow
 def test_combinations_and_products():
     calls = ["combinations(a, 2)", "combinations(a, 3)", "combinations(a, len(a) // 2 + 1)", "permutations(a, 2)"]
     calls += ["combinations_with_replacement(a, 2)", "product(a, 'xy')", "product(a, repeat=2)"]
     expressions_agree([f"list(itertools.{call})" for call in calls], "a", LISTS, [None])
 
 
+@pytest.mark.slow
 def test_iterators_over_iterators():
     calls = ["chain(a, [9], a)", "chain.from_iterable([a, a])", "islice(a, 2)", "islice(a, 1, None, 2)", "pairwise(a)"]
     calls += [
@@ -28,6 +32,7 @@ def test_a_slice_of_an_iterator_reads_no_further_than_python_does():
     agrees("lambda s: list(itertools.islice(map(int, s), 2))", ["12x", "1"], ["1x"])
 
 
+@pytest.mark.slow
 def test_runs_of_equal_keys():
     expressions = ["[(k, list(g)) for k, g in itertools.groupby(a)]", "[k for k, _ in itertools.groupby(a, abs)]"]
     expressions += ["[sum(1 for _ in g) for _, g in itertools.groupby(a, key=lambda x: x % 2)]"]
@@ -41,6 +46,7 @@ def test_callables_made_on_the_spot():
     expressions_agree(expressions, "a", LISTS, setup="P = collections.namedtuple('P', 'x y')")
 
 
+@pytest.mark.slow
 def test_heaps_and_bisection():
     expressions = [
         "heapq.nlargest(2, a)",

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from emberline.compiler.kernel import Kernel
 from emberline.compiler.primitives.columns import Column, note_output
+from emberline.compiler.primitives.own_dicts import changeable
 from emberline.compiler.primitives.records import commit, progress, record_at
 from emberline.compiler.primitives.syntax import plain
 from emberline.compiler.table import intrinsic
 from emberline.compiler.translate.builder import Join
 from emberline.compiler.translate.translator import Translator
-from emberline.compiler.values import NONE, DeadEnd, Fields, Refused, Value
+from emberline.compiler.types import walk
+from emberline.compiler.values import NONE, DeadEnd, Fields, Refused, Static, Value
+from emberline.records.types import StructType
 
 Function = Callable[[Any], Any]
 
@@ -35,6 +38,7 @@ def _chain(tx: Translator, steps: Fields, functions: Fields, record: Value) -> V
         if index == len(steps.fields):
             return body(tx.apply(plain, value))
         try:
+            value = changeable(tx, value) if _is_only_name(tx, record, steps.fields[:index]) else value
             made = tx.call(steps.fields[index], [functions.fields[index], value], {})
             tx.each(made, lambda item: run(index + 1, item, body))
         except Refused as refusal:
@@ -42,6 +46,13 @@ def _chain(tx: Translator, steps: Fields, functions: Fields, record: Value) -> V
             raise
 
     return tx.lazy(lambda body: run(0, record, body))
+
+
+def _is_only_name(tx: Translator, record: Value, steps: Sequence[Value]) -> bool:
+    """Whether a dict that these steps give must be one that they made, and to which nothing else still refers."""
+    given = [tx.type_of(record), *(each.type for each in tx.unit.inputs.values())]
+    has_dicts = any(isinstance(part, StructType) and part.kind is dict for type_ in given for part in walk(type_))
+    return not has_dicts and all(isinstance(step, Static) and step.value in (mapped, filtered) for step in steps)
 
 
 @intrinsic(_chain)

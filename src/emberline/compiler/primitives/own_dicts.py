@@ -83,7 +83,9 @@ def new_dict(tx: Translator, entries: dict[str, Value]) -> Value:
 
 
 def changeable(tx: Translator, made: Value) -> Value:
-    """For a new `StandIn`, which becomes a dict like these if the code turns out to change it."""
+    """For a value that has no other name. A struct or `StandIn` becomes a dict like these, if the code changes it."""
+    if type(made) is Fields and made.kind is dict and made.fields:
+        return new_dict(tx, entries_in(made))
     site = tx.site(tx.frame.number, StandIn)
     if not (isinstance(made, Fields) and issubclass(made.kind, StandIn)):
         return made
