@@ -315,6 +315,21 @@ def test_ops_that_only_pick_columns(steps, rig):
     assert native == python
 
 
+def test_an_executor_with_no_room_for_the_compiler_stays_in_python(rig):
+    task = rig("auto")
+    task.spills._memory.capacity = 100 << 20
+    assert list(task.flow([range(500_000)]).then([Map(abs), reduce_side.Distinct(), summaries.Count()])) == [500_000]
+    assert {each.reason for each in task.metrics.executions} == {
+        "spark.executor.memory leaves no room for the compiler"
+    }
+
+
+def test_large_combiners_are_left_to_python(rig):
+    task, batches = rig("always"), [[(1, "a")], [(1, "b")] * 9, [(2, "x" * (1 << 20))], [(1, "c")] * 99]
+    assert dict(task.flow(batches).then([reduce_side.CombineByKey(None, add, add)]))[1] == "a" + "b" * 9 + "c" * 99
+    assert "combiners so large" in task.metrics.executions[0].blocker
+
+
 def test_little_work_never_reaches_the_kernels_unless_forced(rig, monkeypatch):
     monkeypatch.setattr("emberline.fusion.columns._saved", Counter())
     monkeypatch.setattr("emberline.fusion.columns._in_use", set())

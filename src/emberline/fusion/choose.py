@@ -17,6 +17,7 @@ _SMALL_RECORDS = 1024
 _SMALL_BYTES = 8 << 10
 _KERNEL_S = 0.1  # about what it takes to compile one
 _LOADING_S = 0.2  # and to import the compiler
+_LEAST_POOL_BYTES = 192 << 20  # The compiler takes about 90 MB, which have to fit beside the pool.
 
 
 class Options(NamedTuple):
@@ -27,6 +28,7 @@ class Options(NamedTuple):
     settings: Settings | None = None
     executions: list[Execution] | None = None
     """Where each run says how it executed."""
+    pool_bytes: int = sys.maxsize
 
 
 class Choice(NamedTuple):
@@ -55,16 +57,19 @@ def choose(plan: StagePlan, options: Options) -> Choice:
     mode = options.settings[COMPILE] if options.settings else "never"
     if _is_small(source) and mode != "always":
         return _SMALL
+    is_cramped = mode == "auto" and options.pool_bytes < _LEAST_POOL_BYTES
     from emberline.fusion.columns import PICKS, kernels_pay, pick
 
     is_worth = (lambda _: True) if mode == "always" else _is_worth_compiling
-    columns = None if mode == "never" else partial(kernels_pay, plan, is_worth)
+    columns = None if mode == "never" or is_cramped else partial(kernels_pay, plan, is_worth)
     if not options.inline:
         return Choice("calls", "spark.emberline.inline is false", columns=columns)
     if _is_traced():
         return Choice("calls", "a debugger, profiler or coverage tool expects to see each call", columns=columns)
     if mode == "never":
         return Choice("inlined", "spark.emberline.compile is never", columns=columns)
+    if is_cramped:
+        return Choice("inlined", "spark.executor.memory leaves no room for the compiler")
     if not source.batched:
         return Choice("inlined", "the records come one by one from an iterator", columns=columns)
     from emberline.fusion.native.effects import is_harmless

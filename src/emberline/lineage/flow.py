@@ -83,7 +83,14 @@ class Flow:
     def run(self) -> Run:
         if self._run is None:
             task, settings = self.task, self.task.settings
-            options = Options(self.partition, settings[INLINE], task.source_text, settings, task.metrics.executions)
+            options = Options(
+                self.partition,
+                settings[INLINE],
+                task.source_text,
+                settings,
+                task.metrics.executions,
+                task.spills.pool_bytes,
+            )
             self._run = last_run(self.steps, self.records, self.sink, options)
         return self._run
 

@@ -19,10 +19,12 @@ from emberline.fusion.engines import Input
 from emberline.fusion.sinks import Combine, Fold, FromZero
 from emberline.records.batch import Batch, Objects, Structs
 from emberline.records.convert import Misfit, sampled_type, typed
+from emberline.records.sizes import weigh_all
 from emberline.records.types import ListType, Nullable, StructType, Type, common_type, describe
 
 _ROWS = 1 << 14
 _MOST_ROWS_PER_CALL = 1 << 15
+_LARGE_RECORD_BYTES, _LARGE_RECORDS_ALLOWED = 4096, 32
 _FEWEST_RECORDS_PER_FILL = 256
 """States that fill their columns sooner are long, and Python shares their items where a kernel copies them."""
 
@@ -43,6 +45,8 @@ class NativeStates:
                 raise Refused(f"records of {describe(self._type)}, which are not plain pairs")
             key_type = common_type([self._type.fields[0], sampled_type(Objects(keys))])
             self._type = StructType((key_type, value_type := self._type.fields[1]))
+        if _is_bulky(Objects(states)):
+            raise Refused("combiners so large that Python, which does not copy them, is quicker")
         self._state_type = sampled_type(Objects(states))
         if isinstance(state, Combine) and state.create is None:
             self._state_type = common_type([self._state_type, value_type])
@@ -74,7 +78,7 @@ class NativeStates:
         """How many records it did, and whether those are all. If not, Python has the states again."""
         total = 0
         while (batch := batches.take(_MOST_ROWS_PER_CALL)) is not None:
-            total += (done := self._fold_batch(batch))
+            total += (done := 0 if _is_bulky(batch) else self._fold_batch(batch))
             if done < len(batch):
                 batches.give_back(batch[done:])
                 self._hand_over()
@@ -154,6 +158,10 @@ class NativeStates:
         else:
             row = 0 if self._in_place else self._places.cast("q")[1]
             [self._state.value] = self._states.batch(row, row + 1)
+
+
+def _is_bulky(batch: Batch) -> bool:
+    return weigh_all(batch) > _LARGE_RECORD_BYTES * (len(batch) + _LARGE_RECORDS_ALLOWED)
 
 
 def _has_fixed_size(type_: Type) -> bool:
