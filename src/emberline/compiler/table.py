@@ -90,7 +90,7 @@ def primitives_for(target: Any) -> Sequence[Primitive]:
         return found
     if target not in MACHINE_CODE:
         libraries.load_for(target)
-    return PRIMITIVES.get(target) or PRIMITIVES.get(target.__code__ if kind is FunctionType else None, ())
+    return PRIMITIVES.get(target) or PRIMITIVES.get(target.__code__ if kind is FunctionType else None) or ()
 
 
 class Fit(Enum):
