@@ -79,7 +79,19 @@ def test_json_inside_a_line():
     agrees("lambda line: json.loads(line.split('\\t')[1])['took'] * 2", lines)
 
 
-def test_loaded_values_are_not_changed():
+@pytest.mark.parametrize("loaded", ["json.loads(line)", "json.loads(line).copy()", "json.loads(line) | {'id': 1}"])
+def test_a_loaded_record_can_be_changed(loaded):
+    text = f"""
+        def f(line):
+            same = r = {loaded}
+            r["twice"] = 2 * r["id"]
+            del r["tags"]
+            return same
+    """
+    agrees(text, REVIEWS, SHUFFLED[:1])
+
+
+def test_nested_values_are_not_changed():
     text = "def f(line):\n    r = json.loads(line)\n    r['place']['at'].append(1.0)\n    return len(r['place']['at'])"
     assert "a change to" in refusal(text, REVIEWS)
 

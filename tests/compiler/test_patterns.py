@@ -70,6 +70,31 @@ def test_errors_reach_their_handlers():
     agrees("lambda s: re.sub('a', lambda m: None if s == 'b' else s, 'banana')", ["x", ""], ["b"])
 
 
+def test_a_failed_match_has_no_attributes():
+    text = """
+        def f(s):
+            try:
+                return re.search('b+', s).group()
+            except AttributeError:
+                return '-'
+    """
+    agrees(text, TEXTS)
+
+
+def test_patterns_from_lists_and_from_pieces():
+    text = """
+        def f(s):
+            for pattern, replacement in [("a+", r"<\\g<0>>"), (f"[{re.escape(MARKS)}]" + "+", " ")]:
+                s = re.sub(pattern, replacement, s)
+            kinds = [name for name, pattern in KINDS.items() if pattern.search(s)]
+            return s, kinds, [bool(re.match(pattern, s)) for pattern in STARTS]
+    """
+    program = Program(text, MARKS=",]", KINDS={"digit": re.compile("[0-9]")}, STARTS=["x", "<"])
+    assert program.check(TEXTS).compiled == len(TEXTS)
+    program.names["STARTS"].append("T")
+    assert program.check(TEXTS).compiled == len(TEXTS)
+
+
 def test_a_kernel_serves_only_its_own_pattern():
     program = Program("lambda s: WORD.findall(s) + re.findall(OTHER, s, FLAGS)", WORD=None, OTHER="", FLAGS=0)
     for word, other, flags in [("a", "t", 0), ("b", "t", 0), ("b", "h", 0), ("b", "h", re.I)]:

@@ -96,3 +96,15 @@ def test_a_missing_field_of_a_row_goes_to_the_right_handler():
                 return -2
     """
     agrees(text, ["a"], ["b"], Row=Row)
+
+
+def test_a_failed_assertion_goes_to_its_handler():
+    text = """
+        def f(xs):
+            try:
+                assert 2 in [*xs, 7], "no two"
+            except AssertionError:
+                return -1
+            return len(xs)
+    """
+    agrees(text, LISTS)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from emberline.compiler import ir
-from emberline.compiler.primitives.syntax import Slice, require_hashable, same_item
+from emberline.compiler.primitives.syntax import UNROLLING, Slice, require_hashable, same_item
 from emberline.compiler.table import macro, primitive, python_class
 from emberline.compiler.translate import outer
 from emberline.compiler.translate.builder import Join
@@ -20,6 +20,7 @@ from emberline.records.types import is_dataclass, is_row
 Tuple = Annotated[Fields, tuple]
 Dict = Annotated[Fields, dict]
 
+_MOST_UNROLLED = 16
 ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
@@ -129,6 +130,35 @@ def _outer_item(tx: Translator, owner: Annotated[Static, dict | list | tuple], k
     if outer.item(owner.value, key.known) is outer.MISSING:
         return NotImplemented
     return tx.follow(owner.value, owner.source, outer.item, key.known)
+
+
+def outer_entries(tx: Translator, owner: Static) -> list[Fields] | None:
+    """Each key or position with its item, if the collection is short and is to be unrolled."""
+    is_needed = UNROLLING in tx.hints.needs
+    if _keys_if_short(owner.value, None) is None or not (is_needed or _has_objects(owner.value)):
+        return None
+    keys = tx.derived(owner, _keys_if_short)
+    return [Fields([tx.lift(key), tx.follow(owner.value, owner.source, outer.item, key)]) for key in keys]
+
+
+def _keys_if_short(items: Any, _: None) -> tuple[Any, ...] | None:
+    if len(items) > _MOST_UNROLLED or (type(items) is dict and any(type(key) is not str for key in items)):
+        return None
+    return tuple(items if type(items) is dict else range(len(items)))
+
+
+def _has_objects(items: Any) -> bool:
+    """Such as functions or patterns, by themselves or in tuples."""
+    values = items.values() if type(items) is dict else items
+    return any(
+        callable(part) or type(part).__module__ == "re" for v in values for part in (v if type(v) is tuple else [v])
+    )
+
+
+@macro(iter)
+def _iterate_outer(tx: Translator, owner: Annotated[Static, list | dict], /) -> Any:
+    entries = outer_entries(tx, owner)
+    return _over(tx, [entry.fields[type(owner.value) is list] for entry in entries]) if entries else NotImplemented
 
 
 @macro(operator.contains)

@@ -26,6 +26,9 @@ from emberline.compiler.types import Opaque, walk
 from emberline.compiler.values import NONE, Data, Fields, Lazy, NoPrimitive, Static, Value, number, scalar
 from emberline.records.types import SCALARS, StructType
 
+UNROLLING = "a loop whose items have to be constants"
+"""With this need, loops over short lists and dicts from outside are unrolled."""
+
 
 class Slice(Opaque):
     stands_for = slice
@@ -193,8 +196,29 @@ def map_fields(function: Any, values: tuple[Any, ...]) -> tuple[Any, ...]:
     """`tuple(map(function, values))`, of which each field keeps a type of its own."""
 
 
+def _concatenate(tx: Translator, *pieces: Value) -> Value:
+    whole = tx.apply(_concatenated, *pieces)
+    if isinstance(whole, Data) and len(pieces) > 1:
+        tx.notes[concatenate, whole.operands] = pieces
+    return whole
+
+
+@intrinsic(_concatenate)
+def concatenate(*pieces: Any) -> Any: ...
+
+
+def constant_text(tx: Translator, text: Value) -> Any:
+    """As `tx.constant`, also for a string that is put together from constants, or comes from a short list of them."""
+    if isinstance(text, Data) and (pieces := tx.notes.get((concatenate, text.operands))):
+        parts = [constant_text(tx, piece) for piece in pieces]
+        return parts[0][:0].join(parts)
+    if not tx.is_constant(text):
+        tx.start_again_with(UNROLLING)
+    return tx.constant(text)
+
+
 @machine
-def concatenate(*pieces: Any) -> Any:
+def _concatenated(*pieces: Any) -> Any:
     if len(pieces) == 1:
         return pieces[0]
     size, narrow = 0, True

@@ -38,6 +38,7 @@ from emberline.compiler.primitives.machine import (
     store_word,
     truncate,
 )
+from emberline.compiler.primitives.structs import FieldsView, outer_entries
 from emberline.compiler.primitives.syntax import StandIn, require_hashable
 from emberline.compiler.primitives.text import short_words
 from emberline.compiler.table import intrinsic, machine, macro, primitive, python_class, routine
@@ -264,6 +265,17 @@ class KeysView(View):
 
 class ValuesView(View):
     pass
+
+
+@macro(dict.items)
+def _unrolled_items(tx: Translator, owner: Annotated[Static, dict], /) -> Any:
+    return tx.apply(FieldsView, Fields(entries)) if (entries := outer_entries(tx, owner)) else NotImplemented
+
+
+@macro(dict.values)
+def _unrolled_values(tx: Translator, owner: Annotated[Static, dict], /) -> Any:
+    entries = outer_entries(tx, owner)
+    return tx.apply(FieldsView, Fields([entry.fields[1] for entry in entries])) if entries else NotImplemented
 
 
 @primitive(dict.keys)

@@ -36,6 +36,8 @@ class Hints:
         self.maybe_unset: set[Variable] = set()
         self.changed_dicts: dict[int, bool] = {}
         """Of each dict that is made with constant keys and then changed, whether it can stay a struct."""
+        self.needs: set[str] = set()
+        """The costlier ways of translating that the code has turned out to need, by name."""
 
     def change_dicts(self, choices: dict[int, bool]) -> None:
         self.changed_dicts |= choices
@@ -58,6 +60,13 @@ class Builder:
         function.entry.exit = ir.Jump(self.block, ())
         self._visits: Counter[Hashable] = Counter()
         self._size = 0
+
+    def start_again_with(self, need: str) -> None:
+        """Gives up this pass, unless it was made with that need known."""
+        if need not in self.hints.needs:
+            self.hints.needs.add(need)
+            self.hints.containers, self.hints.loops, self.stale = {}, {}, True
+            raise Refused(need)
 
     def site(self, *place: Hashable) -> int:
         self._visits[place] += 1

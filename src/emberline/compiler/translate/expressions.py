@@ -285,7 +285,8 @@ def _named(tx: Translator, value: Value) -> dict[str, Value]:
 
 def _compare(tx: Translator, left: Value, signs: Sequence[ast.cmpop], rights: Sequence[ast.expr]) -> Value:
     sign, node = signs[0], rights[0]
-    if isinstance(sign, ast.In | ast.NotIn) and len(signs) == 1 and isinstance(node, ast.List | ast.Set):
+    is_sought = isinstance(sign, ast.In | ast.NotIn) and len(signs) == 1
+    if is_sought and isinstance(node, ast.List | ast.Set) and ast.Starred not in map(type, node.elts):
         right: Value = Fields(_spread(tx, node.elts))  # no list is needed
         if isinstance(node, ast.Set):
             tx.apply(syntax.require_hashable, Fields([left, right]))
@@ -320,10 +321,18 @@ def _short_circuit(tx: Translator, is_and: bool, operands: Sequence[ast.expr]) -
     return decided.enter()
 
 
+def iterable_of(tx: Translator, node: ast.expr) -> Value:
+    """What a loop goes over. Nothing else can see a list that is written there, so a tuple will do."""
+    is_plain = isinstance(node, ast.List) and ast.Starred not in map(type, node.elts)
+    if isinstance(node, ast.List) and is_plain and syntax.UNROLLING in tx.hints.needs:
+        return Fields(_spread(tx, node.elts))
+    return evaluate(tx, node)
+
+
 def _generator(
     tx: Translator, clauses: Sequence[ast.comprehension], item: Callable[[], Value], names_are_known: bool = False
 ) -> Value:
-    parent, first = tx.frame, evaluate(tx, clauses[0].iter)
+    parent, first = tx.frame, iterable_of(tx, clauses[0].iter)
     names = frozenset(assigned_names(clause.target for clause in clauses))
     parent.is_captured = True
 
@@ -335,7 +344,7 @@ def _generator(
                 for condition in clauses[level].ifs:
                     test(tx, condition, skipped)
                 if level + 1 < len(clauses):
-                    loop(evaluate(tx, clauses[level + 1].iter), level + 1, body)
+                    loop(iterable_of(tx, clauses[level + 1].iter), level + 1, body)
                 else:
                     body(item())
                 skipped.arrive()

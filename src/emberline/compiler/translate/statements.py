@@ -12,7 +12,16 @@ from emberline.compiler import ir
 from emberline.compiler.table import primitives_for
 from emberline.compiler.translate import outer
 from emberline.compiler.translate.builder import Join, Variable
-from emberline.compiler.translate.expressions import assign, branch, close_over, evaluate, locate, operator_for, test
+from emberline.compiler.translate.expressions import (
+    assign,
+    branch,
+    close_over,
+    evaluate,
+    iterable_of,
+    locate,
+    operator_for,
+    test,
+)
 from emberline.compiler.translate.frames import assigned_names
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.values import NONE, DeadEnd, Fields, NoPrimitive, Refused, Static, Value
@@ -84,9 +93,9 @@ def _statement(tx: Translator, node: ast.stmt) -> None:
             _try(tx, node)
         case ast.Raise(error):
             _raise(tx, error)
-        case ast.Assert(condition):
+        case ast.Assert(condition, message):
             if __debug__:
-                branch(tx, condition, lambda: NONE, lambda: _raise(tx, None))
+                branch(tx, condition, lambda: NONE, lambda: _fail_assertion(tx, message))
         case ast.FunctionDef(name, decorator_list=[]):
             assign(tx, ast.Name(name), close_over(tx, node))
         case ast.Import() | ast.ImportFrom(level=0):
@@ -156,7 +165,7 @@ def _loop(tx: Translator, node: ast.For | ast.While) -> None:
 
     with suppress(DeadEnd):
         if isinstance(node, ast.For):
-            items = evaluate(tx, node.iter)
+            items = iterable_of(tx, node.iter)
             with _awaiting(tx, (*awaited, *assigned)):
                 tx.each(items, for_item)
         else:
@@ -204,6 +213,12 @@ def _caught(tx: Translator, node: ast.expr | None) -> tuple[type, ...]:
     if not all(type(each) is type and issubclass(each, BaseException) for each in classes):
         raise Refused("an `except` for what is not a class of errors")
     return classes
+
+
+def _fail_assertion(tx: Translator, message: ast.expr | None) -> Value:
+    if isinstance(message, ast.Constant | None):
+        tx.raise_unless(ir.FALSE, AssertionError)
+    return _raise(tx, None)
 
 
 def _raise(tx: Translator, node: ast.expr | None) -> Value:

@@ -267,6 +267,8 @@ class Translator(Builder):
             return self._bound(
                 owner, self.follow(kind, self.unit.outer.follow(0, outer.given, kind), outer.attribute, name)
             )
+        if owner is NONE and not hasattr(None, name) and self.handler_for(AttributeError):
+            self.raise_unless(ir.FALSE, AttributeError)
         raise NoPrimitive(f"{self.describe(owner)}.{name}")
 
     def _outer_attribute(self, owner: Static, name: str) -> Value:

@@ -235,6 +235,17 @@ def loaded_items(record: JsonObject, /) -> Any:
     return FieldsView([(_key_of(node), _value_of(record, node)) for node in _members(record)])
 
 
+@macro(dict.copy)
+def copy_loaded(tx: Translator, record: Object, /) -> Value:
+    """Where the first records have the same keys in the same order."""
+    return tx.apply(dict, _as_struct(tx, record))
+
+
+@macro(operator.or_)
+def _merge(tx: Translator, first: Object, second: Value, /) -> Value:
+    return tx.apply(operator.or_, _as_struct(tx, first), second)
+
+
 @macro(as_struct)
 def _as_struct(tx: Translator, record: Object) -> Value:
     path, (parent, narrow) = _path_of(record), record.fields

@@ -22,6 +22,7 @@ from emberline.compiler.primitives.regex.matcher import match_all, match_at, sea
 from emberline.compiler.primitives.regex.matches import Match, new_match, offsets, regex_in, text_of
 from emberline.compiler.primitives.regex.tree import Regex, regex_of
 from emberline.compiler.primitives.strings import append_text
+from emberline.compiler.primitives.syntax import constant_text
 from emberline.compiler.primitives.text import offset_of, view
 from emberline.compiler.table import intrinsic, machine, macro, primitive, python_class, routine
 from emberline.compiler.translate.translator import Translator
@@ -42,7 +43,7 @@ def compile_pattern(
 ) -> Value:
     """Of constants. Not with `LOCALE`, conditions, possessive groups, or optional groups in assertions."""
     try:
-        return Static(re.compile(tx.constant(pattern), tx.constant(flags)))
+        return Static(re.compile(constant_text(tx, pattern), tx.constant(flags)))
     except (re.error, ValueError, OverflowError, Warning) as error:
         raise Refused(f"a pattern that Python rejects ({error})") from None
 
@@ -50,7 +51,7 @@ def compile_pattern(
 @macro(re.escape)
 def escape(tx: Translator, pattern: Annotated[Data, str | bytes]) -> Value:
     """Only of a constant."""
-    return tx.lift(re.escape(tx.constant(pattern)))
+    return tx.lift(re.escape(constant_text(tx, pattern)))
 
 
 @macro(operator.or_)
