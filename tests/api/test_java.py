@@ -9,6 +9,7 @@ from emberline import SparkConf
 from emberline.api.java.memory import memory_status
 from emberline.compat.py4j.java_gateway import java_import
 from emberline.errors import IllegalArgumentException, NumberFormatException, Py4JJavaError, UnsupportedError
+from emberline.sql import SparkSession
 
 
 @pytest.fixture
@@ -199,3 +200,10 @@ def test_imported_classes_go_by_their_short_names(ctx):
     java_import(ctx._gateway.jvm, "org.apache.hadoop.fs.*")
     java_import(ctx._jvm, "java.net.URI")
     assert ctx._jvm.Path(ctx._jvm.URI("/a/b")).getName() == "b"
+
+
+def test_what_libraries_ask_of_a_session(ctx):
+    spark = SparkSession.builder.getOrCreate()
+    assert SparkSession._instantiatedSession is spark
+    assert spark.conf.get("spark.sql.shuffle.partitions") == "200"
+    assert spark.conf.get("spark.driver.host") == "localhost"

@@ -86,7 +86,9 @@ def test_with_the_sql_extra(installed):
     environment = installed(extras="[sql]")
     environment.run("emberline", "link")
     source = """
+        from pyspark.ml import feature, linalg
         from pyspark.sql import SparkSession, functions as F
+        assert linalg.Vectors.dense([3, 4]).norm(2) == 5
         spark = SparkSession.builder.master("local[1]").getOrCreate()
         frame = spark.sparkContext.parallelize([(1,), (2,)]).toDF(["n"])
         print(frame.select(F.udf(lambda n: 2 * n, "long")("n")).rdd.map(lambda row: row[0]).collect())
