@@ -38,6 +38,7 @@ def read_inputs(sc, folder):
     mixed, text = f"{folder}/mixed*", (IO + "LongWritable", IO + "Text")
     small = {"mapreduce.input.fileinputformat.split.maxsize": "75"}
     delimited = small | {"textinputformat.record.delimiter": "<>"}
+    short = {"mapreduce.input.linerecordreader.line.maxlength": "7", "mapred.input.dir": mixed}
     rdds = {
         "text": sc.textFile(mixed),
         "text in 23": sc.textFile(mixed, 23),
@@ -51,6 +52,8 @@ def read_inputs(sc, folder):
         "offsets": sc.hadoopFile(mixed, OLD + "TextInputFormat", *text),
         "key-value": sc.hadoopFile(mixed, OLD + "KeyValueTextInputFormat", IO + "Text", IO + "Text"),
         "new API": sc.newAPIHadoopFile(f"{folder}/mixed4.txt", NEW_IN + "TextInputFormat", *text, conf=small),
+        "short lines": sc.hadoopRDD(OLD + "TextInputFormat", *text, conf=short),
+        "short records": sc.hadoopRDD(OLD + "TextInputFormat", *text, conf=short | delimited),
         "delimiter": sc.newAPIHadoopFile(f"{folder}/mixed5.txt", NEW_IN + "TextInputFormat", *text, conf=delimited),
     }
     return {name: rdd.glom().collect() for name, rdd in rdds.items()}
@@ -65,6 +68,9 @@ def write_outputs(sc, folder, row):
     sc.parallelize([1, "é", None, (1, "a"), b"raw"], 3).saveAsTextFile(f"{folder}/plain-text")
     sc.parallelize(SPELLED, 1).saveAsHadoopFile(f"{folder}/plain-pairs", OLD + "TextOutputFormat")
     pairs.saveAsNewAPIHadoopFile(f"{folder}/plain-new", NEW_OUT + "TextOutputFormat")
+    named = {"mapreduce.output.basename": "day"}
+    pairs.saveAsNewAPIHadoopFile(f"{folder}/plain-named", NEW_OUT + "TextOutputFormat", conf=named)
+    pairs.saveAsHadoopFile(f"{folder}/plain-named-in-vain", OLD + "TextOutputFormat", conf=named)
     pairs.saveAsSequenceFile(f"{folder}/sequence-plain")
     by_record = {COMPRESS: "true", COMPRESS + ".type": "RECORD"}
     pairs.saveAsNewAPIHadoopFile(f"{folder}/sequence-record", NEW_OUT + "SequenceFileOutputFormat", conf=by_record)

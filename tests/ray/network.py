@@ -94,13 +94,18 @@ class Node(Namespaces):
     def ray(self, *arguments, **options):
         return self.run(sys.executable, "-c", _RAY, self.ip, *arguments, **options)
 
-    def start_ray(self, cpus, rack=None, dashboard=False):
+    def start_ray(self, cpus, rack=None, dashboard=False, gpus=0):
         role = (
             ["--head", "--port=6379", f"--include-dashboard={dashboard}"]
             if self.ip == HEAD
             else [f"--address={ADDRESS}"]
         )
-        resources = [f"--num-cpus={cpus}", "--num-gpus=0", f"--memory={cpus * 2**31}", "--object-store-memory=80000000"]
+        resources = [
+            f"--num-cpus={cpus}",
+            f"--num-gpus={gpus}",
+            f"--memory={cpus * 2**31}",
+            "--object-store-memory=80000000",
+        ]
         labels = [f"--labels=rack={rack}"] if rack else []
         self.ray("start", *role, f"--node-ip-address={self.ip}", "--disable-usage-stats", *resources, *labels)
         return self

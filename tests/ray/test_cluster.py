@@ -33,7 +33,7 @@ DYNAMIC = {
 @pytest.fixture(scope="module")
 def lasting_network():
     with Network() as network:
-        network.add_node().start_ray(1, rack="r1", dashboard=True)
+        network.add_node().start_ray(1, rack="r1", dashboard=True, gpus=2)
         yield network
 
 
@@ -99,6 +99,28 @@ GATED_ANSWER = {key: sum(range(key, 60_000, 1000)) for key in range(1000)}
 def reach_the_gate(driver, gate):
     driver.begin(lambda app: gated_shuffle(app.sc, gate))
     wait_until(lambda: len(list(gate.parent.glob(f"{gate.name}.*"))) == 3)
+
+
+def test_gpus_come_from_rays_accounting(network, driver):
+    """The head is said to have two. Ray counts them without looking for devices."""
+
+    def given(_):
+        from emberline import TaskContext
+
+        return TaskContext.get().resources()["gpu"].addresses, os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    def run(app):
+        with app.joined() as ray:
+            with pytest.raises(EmberlineError, match="No Ray node has 1 CPU and 3 GPU"):
+                app.start({"spark.task.resource.gpu.amount": "3"})
+            app.start({"spark.executor.resource.gpu.amount": "1", "spark.task.resource.gpu.amount": "1"})
+            assert app.hosts() == [HEAD]
+            assert app.sc.range(1, numSlices=1).map(given).collect() in ([(["0"], None)], [(["1"], None)])
+            wait_until(lambda: free(ray, "GPU", [HEAD]) == 1)
+            app.stop()
+            wait_until(lambda: free(ray, "GPU", [HEAD]) == 2)
+
+    driver(run)
 
 
 def test_jobs_give_the_local_answers_over_tls_and_leave_nothing(network, driver):

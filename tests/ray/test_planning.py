@@ -115,3 +115,24 @@ def test_a_package_that_is_too_large_is_an_error_with_a_remedy(project, monkeypa
     monkeypatch.setattr(modules, "MAX_PACKAGE_BYTES", 10)
     with pytest.raises(OSError, match="addPyFile"):
         modules.gather("orchard")
+
+
+def test_a_tasks_cpus_are_kept_on_one_node():
+    target = ExecutorTarget(Settings({"spark.task.cpus": "3", "spark.cores.max": "7"}))
+    assert [(grant.node.id, grant.slots) for grant in target.divide(NODES, 0)] == [("id2", 3), ("id0", 4)]
+    with pytest.raises(SettingError, match="may take only 2"):
+        ExecutorTarget(Settings({"spark.task.cpus": "3", "spark.executor.instances": "2"}))
+
+
+@pytest.mark.parametrize(
+    ("settings", "gpus"),
+    [
+        ({}, [0, 0, 0]),
+        ({"spark.task.resource.gpu.amount": "0.5"}, [1, 8]),
+        ({"spark.executor.resource.gpu.amount": "2"}, [2]),
+        ({"spark.executor.resource.gpu.amount": "1", "spark.executor.cores": "2"}, [1, 4]),
+    ],
+)
+def test_gpus_are_taken_only_as_asked(settings, gpus):
+    nodes = [node._replace(free_gpus=count) for node, count in zip(NODES, [8, 0, 1, 0], strict=True)]
+    assert [grant.gpus for grant in ExecutorTarget(Settings(settings)).divide(nodes, 0)] == gpus

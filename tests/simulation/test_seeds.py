@@ -6,18 +6,27 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 
+from emberline.config.resources import WHOLE, Allotment
 from emberline.scheduler.faults import commit
 from emberline.scheduler.faults.outcomes import Outcomes
 from emberline.scheduler.jobs.rollback import Rollback
 from emberline.scheduler.members.liveness import Liveness
+from emberline.scheduler.model.executors import Host
+from emberline.scheduler.model.resources import Supply
 from emberline.simulation.__main__ import main
 from emberline.simulation.run import SimulationError, run_seed
 
 RARE = [
     *["FetchFailed", "Resubmitted", "CommitDenied", "ResultLost", "ExecutorLostFailure", "it is indeterminate"],
-    *["speculative", "wait-expired", "moving-is-cheaper", "RACK_LOCAL"],
+    *["speculative", "wait-expired", "moving-is-cheaper", "RACK_LOCAL", "own address", "shared address"],
     *["KillExecutor", "MoveMapOutput", "ReleaseHost", "ReplicateBlock", "DiscardResult", "AnswerBarrier"],
 ]
+
+
+def first_addresses(supply, demand):
+    return Allotment(
+        demand, {name: tuple(supply.shares[name])[: -(-amount // WHOLE)] for name, amount in demand.amounts}
+    )
 
 
 def test_seeds_pass_and_reach_the_rare_paths():
@@ -37,8 +46,10 @@ def test_seeds_that_once_replaced_an_excluded_hosts_executor_for_ever(seed):
         (commit, "request", lambda graph, attempt: True, "may both commit"),
         (Outcomes, "_is_first_count", lambda self, shuffle_id, partition: True, "counted twice"),
         (Liveness, "_check", lambda self: None, "hang on a healthy cluster"),
+        (Supply, "allot", first_addresses, r"gpu \d of \w+ is oversubscribed"),
+        (Host, "spare", Host.supply, "oversubscribed"),
     ],
-    ids=["rollback", "commit-rights", "count-once", "heartbeats"],
+    ids=["rollback", "commit-rights", "count-once", "heartbeats", "addresses", "metering"],
 )
 def test_a_removed_safeguard_is_caught(monkeypatch, owner, safeguard, without, symptom):
     monkeypatch.setattr(owner, safeguard, without)

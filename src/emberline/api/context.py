@@ -503,8 +503,10 @@ class SparkContext:
 
     @property
     def resources(self) -> dict[str, Any]:
-        """Empty: GPUs and the like are not scheduled."""
-        return {}
+        """The driver's own resources by name, as `spark.driver.resource.*` asks for them."""
+        from emberline.api.values.resources import information
+
+        return information(self._application.resources)
 
     def sparkUser(self) -> str:
         """The name of the user who runs the application."""

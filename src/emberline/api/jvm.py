@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from emberline.api.conf import SparkConf
 from emberline.api.engine.lazy import LazyDataset
 from emberline.api.monitoring.log_levels import LEVELS, Log4jLevel, Log4jLogger, set_log_level
+from emberline.config.resources import WHOLE, default_demand
 from emberline.errors.scope import UnsupportedAttributeError, outside_core
 
 if TYPE_CHECKING:
@@ -125,7 +126,9 @@ class JavaContext(_JavaObject):
         return self._engine.driver.stopped
 
     def maxNumConcurrentTasks(self, profile: object = None) -> int:
-        return len(self._status.getExecutorInfos()) or self._engine.default_parallelism
+        engine = self._engine
+        demand = (isinstance(profile, int) and engine.demands.get(profile)) or default_demand(engine.settings)
+        return engine.driver.capacity(demand) or engine.default_parallelism * WHOLE // demand.cpus
 
     def resourceProfileManager(self) -> _Profiles:
         return _Profiles()
@@ -135,5 +138,5 @@ class _Profiles(_JavaObject):
     _spelled = "sc._jsc.sc().resourceProfileManager()"
 
     def resourceProfileFromId(self, id: int) -> int:
-        """Every profile gets one core a task, so its id is all there is to pass to `maxNumConcurrentTasks`."""
+        """Its id is all that `maxNumConcurrentTasks` needs."""
         return id

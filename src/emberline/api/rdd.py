@@ -780,7 +780,12 @@ class RDD(Generic[T_co]):
     # The rest of PySpark's class
 
     def withResources(self, profile: Any) -> Self:
-        """Record a resource profile. It has no effect: every executor has one core."""
+        """Give the tasks of the stage that computes this RDD the CPUs and resources that the profile asks for."""
+        from emberline.api.values.resources import demand_of
+
+        engine = self._lazy.engine
+        demand = engine.demands[profile.id] = demand_of(profile, engine.settings)
+        self._lazy.require(demand)
         self._resource_profile = profile
         return self
 

@@ -27,6 +27,7 @@ from emberline.cluster.jobs import JobHandle
 from emberline.cluster.launchers.protocol import Launcher
 from emberline.cluster.masters import open_launcher
 from emberline.config.cluster import DEBUG, LOG_LEVEL, PYTHON, START_TIMEOUT, TRACE
+from emberline.config.resources import Demand
 from emberline.config.scheduling import DYNAMIC_ALLOCATION, NETWORK_TIMEOUT
 from emberline.config.setting import Settings
 from emberline.errors import EmberlineError, JobFailedError
@@ -120,6 +121,9 @@ class Driver:
     def cached_partitions(self, rdd_id: int) -> set[int]:
         blocks = self._look_up(lambda: list(self._shell.scheduler.directory.blocks_of(f"rdd_{rdd_id}")))
         return {int(block.rpartition("_")[2]) for block in blocks or ()}
+
+    def capacity(self, demand: Demand) -> int:
+        return self._look_up(partial(self._shell.scheduler.capacity, demand)) or 0
 
     def add_file(self, path: str, kind: Kind, recursive: bool = False, settings: Settings | None = None) -> None:
         """`settings` are for a store's keys that the program has set since it started."""

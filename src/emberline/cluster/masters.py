@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _LOCAL = r"local(?:\[\s*([0-9]+|\*)\s*(?:,\s*([0-9]+)\s*)?\])?"
 _LOCAL_CLUSTER = r"local-cluster\[\s*([0-9]+)\s*,\s*([0-9]+)\s*,\s*([0-9]+)\s*\]"
+_RESOURCE_KEYS = ("spark.task.cpus", "spark.task.resource.", "spark.executor.resource.", "spark.worker.resource.")
 _FORMS = "local, local[N], local[*], local[N,F], local-cluster[HOSTS,CORES,MB], ray or ray[ADDRESS]"
 
 
@@ -56,7 +57,23 @@ def _local_cluster(settings: Settings, count: int, slots: int, megabytes: int) -
     return _launcher(settings, hosts, max(count * slots, 2), None)
 
 
+def _equipped(settings: Settings, hosts: list[Host]) -> list[Host]:
+    """The hosts are alike, and each is taken to have what the scripts find on this machine."""
+    from emberline.cluster.discovery import host_resources
+    from emberline.config.resources import default_demand, executors_for
+    from emberline.scheduler.model.resources import Supply, shortfall
+
+    cores = hosts[0].slots
+    found, slots = host_resources(settings, cores), executors_for(cores, settings)
+    if why := shortfall(default_demand(settings), [Supply.of(cores, found)]):
+        raise SettingError(f"No task could run on {settings[MASTER]}: {why}")
+    memory = hosts[0].executor_memory * cores // slots
+    return [Host(host.name, slots, memory, host.rack, cores, tuple(found.items())) for host in hosts]
+
+
 def _launcher(settings: Settings, hosts: list[Host], parallelism: int, max_failures: int | None) -> Launcher:
+    if any(key.startswith(_RESOURCE_KEYS) for key in settings.raw):
+        hosts = _equipped(settings, hosts)
     if settings[DEBUG]:
         from emberline.cluster.agent.thread import AgentThread
 

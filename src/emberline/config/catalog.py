@@ -65,9 +65,13 @@ def check_settings(settings: Settings) -> None:
             log.warning("%s is not a setting of Emberline, so it has no effect.", key)
 
 
+def _names_a_resource(key: str) -> bool:
+    return key.split(".")[2:3] == ["resource"] and key.endswith((".amount", ".discoveryScript", ".vendor"))
+
+
 def likely_meant(key: str, known: Iterable[str]) -> str | None:
     """The known key that `key` is a slip of the fingers away from, if there is one."""
-    if key in _LOOKALIKES or key.startswith((EXECUTOR_ENV_PREFIX, HADOOP)):  # any name may follow these prefixes
+    if key in _LOOKALIKES or key.startswith((EXECUTOR_ENV_PREFIX, HADOOP)) or _names_a_resource(key):
         return None
     near = {other.lower(): other for other in known if abs(len(other) - len(key)) <= _MAX_SLIPS}
     if not near:

@@ -13,6 +13,7 @@ import threading
 
 from emberline import rpc
 from emberline.config.execution import COMPILE
+from emberline.config.resources import TASK_CPUS, Demand
 from emberline.config.setting import Settings
 from emberline.executor import current, messages
 from emberline.executor.environment import Environment
@@ -35,6 +36,7 @@ class Executor(Services):
         self._server = rpc.Listener(spec.listen, spec.credentials, functools.partial(serve_blocks, self.blocks))
         self._stages: dict[messages.StageKey, Stage] = {}
         self._received_environment: Environment | None = None
+        self._threads = Demand(self.settings[TASK_CPUS]).whole_cpus
         self._last_kill = messages.Kill(-1, "")
         self._orders_done = self._task_thread = 0
         self._order_done = threading.Condition()
@@ -81,6 +83,9 @@ class Executor(Services):
         info = launch.task
         if self.trace:
             self.trace("receive-task", f"attempt {info.attempt} of partition {info.partition}", task=info)
+        if launch.allotment is not None and launch.allotment.demand.whole_cpus != self._threads:
+            self._threads = launch.allotment.demand.whole_cpus
+            self.slot.use_threads(self._threads)
         if self._orders_done < launch.orders:
             with self._order_done:
                 self._order_done.wait_for(lambda: self._orders_done >= launch.orders)

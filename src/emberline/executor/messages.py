@@ -14,6 +14,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from emberline.config.resources import Allotment
 from emberline.events.types import TaskInfo
 from emberline.events.values import BlockStatus, EndReason, TaskMetrics
 from emberline.executor.environment import Environment
@@ -51,6 +52,7 @@ class Launch(Struct, frozen=True):
     epoch: int
     barrier_hosts: tuple[str, ...]
     orders: int  # sent so far; the task waits for them, so that a removal cannot overtake it and hit its new blocks
+    allotment: Allotment | None = None  # None: one CPU
 
 
 @compact("M")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from emberline.compiler.context import IDLE, IN_TASK, Activity
 from emberline.config.cluster import MASTER, PYSPARK_ALIAS
-from emberline.executor import diagnostics, forks, interrupts, printing
+from emberline.executor import diagnostics, forks, interrupts, printing, threads
 from emberline.executor.collector import Collector
 from emberline.executor.environment import Environment
 from emberline.executor.interrupts import Killable
@@ -58,6 +58,9 @@ class ThreadSlot:
     def set_log_level(self, level: str) -> None:
         pass
 
+    def use_threads(self, count: int) -> None:
+        """The next task has this many CPUs."""
+
 
 class ProcessSlot(ThreadSlot):
     """Runs tasks on the main thread. `busy` is a byte shared with the agent, which reads it if this process dies."""
@@ -67,6 +70,9 @@ class ProcessSlot(ThreadSlot):
         Activity.byte = busy
         self._pid = os.getpid()
         self._folder = ""  # in which every task starts
+
+    def use_threads(self, count: int) -> None:
+        threads.use_threads(count)
 
     def occupy(self, executor: Services, running: Callable[[], Killable | None]) -> None:
         self._executor = executor

@@ -56,6 +56,7 @@ class RunningTask:
         self.executor = executor
         self.info = launch.task
         self.barrier_hosts = launch.barrier_hosts
+        self.allotment = launch.allotment
         self.properties = stage.properties
         self.settings = executor.settings
         self.blocks = executor.blocks

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from emberline.config.resources import Allotment
 from emberline.events.types import TaskInfo
 from emberline.events.values import ExceptionFailure
 from emberline.shuffle.status import MapStatus
@@ -38,6 +39,7 @@ class LaunchTask(Command, frozen=True):
     task: TaskInfo
     epoch: int
     barrier_hosts: tuple[str, ...] = ()  # of all the stage's tasks, in partition order
+    allotment: Allotment | None = None  # None: one CPU
 
 
 class KillTask(Command, frozen=True):

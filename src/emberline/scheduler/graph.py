@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from emberline.config.resources import Demand
 from emberline.events.values import CallSite, Level
 
-if TYPE_CHECKING:
-    from emberline.filesystems import BlockHost
+Holder = tuple[str, str, str | None]
+"""The name, address and rack of a host that holds blocks of a file."""
 
 
 class Determinism(IntEnum):
@@ -100,7 +100,8 @@ class RddNode(Struct, eq=False):
     barrier: bool = False
     steps: tuple[tuple[int, CallSite], ...] = ()  # the user's steps fused into it: a serial number and a site each
     source_labels: Sequence[str] = ()  # per partition, the file and the bytes that its hosts hold
-    source_holders: Sequence[BlockHost] = ()  # the address and rack of each of those hosts
+    source_holders: Sequence[Holder] = ()
+    demands: tuple[Demand, ...] = ()  # of the resource profiles of the steps fused into it
     source_problem: str = ""  # why the hosts are not known
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from emberline.config.resources import Addresses
 from emberline.events.values import BlockStatus, CallSite, EndReason, TaskMetrics
 from emberline.scheduler.graph import RddNode
 from emberline.shuffle.status import MapStatus
@@ -45,6 +46,8 @@ class ExecutorRegistered(Input, frozen=True):
     memory_bytes: int
     rack: str | None = None
     host_aliases: tuple[str, ...] = ()  # the host's full name and addresses
+    host_cores: int = 0  # 0: one for each of its executors
+    host_resources: Addresses = {}
 
 
 class HeartbeatReceived(Input, frozen=True):

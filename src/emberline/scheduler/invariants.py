@@ -22,7 +22,7 @@ def validate(context: Context, executors: Executors, graph: StageGraph, tasks: T
     assert {*live} == {stage.live for stage in graph.stages.values() if stage.live}, "pools and stages disagree"
     for task_set in live:
         _validate_task_set(task_set)
-    if executors.num_free and any(task_set.pending.all for task_set in live):
+    if any(task_set.pending.all and executors.room(task_set.stage.demand) for task_set in live):
         will_look_again = "revive" in context.timers or any(task_set.stage.barrier for task_set in live)
         assert will_look_again, "tasks are pending beside a free executor, and no offer is due"
 
@@ -32,6 +32,8 @@ def _validate_executors(executors: Executors, tasks: Tasks) -> None:
     listed = [executor.id for executor in executors.free()]
     assert {*listed} == free, f"the free executors are {sorted(free)}, not {listed}"
     assert len(listed) == executors.num_free
+    for executor in executors.by_id.values():
+        assert executor.allotment is None or executor.running is not None, f"idle {executor.id} holds resources"
     held = {task_id for executor in executors.by_id.values() for task_id in executor.task_ids}
     assert held == tasks.running.keys(), f"tasks {held ^ tasks.running.keys()} are on no live executor"
     for attempt in tasks.running.values():

@@ -13,6 +13,7 @@ from typing import Any
 
 from emberline.config import scheduling
 from emberline.config.pool_file import PoolSpec
+from emberline.config.resources import Demand
 from emberline.config.setting import Setting, Settings
 from emberline.events.types import Event, RddUnpersisted
 from emberline.scheduler import inputs
@@ -24,6 +25,7 @@ from emberline.scheduler.faults.exclusion import Exclusion
 from emberline.scheduler.faults.outcomes import Outcomes
 from emberline.scheduler.faults.recovery import Recovery
 from emberline.scheduler.jobs.dag import Dag
+from emberline.scheduler.jobs.demands import Demands
 from emberline.scheduler.jobs.stages import StageGraph
 from emberline.scheduler.members.decommission import Decommissioning
 from emberline.scheduler.members.membership import Membership
@@ -51,7 +53,7 @@ class SchedulerState:
         self._executors = executors = Executors()
         self._graph = graph = StageGraph(context)
         self._tasks = tasks = Tasks(context, executors, Pools(settings, pools))
-        self._dag = dag = Dag(context, graph, tasks)
+        self._dag = dag = Dag(context, graph, tasks, Demands(settings, executors))
         self._placements = Placements(context, executors, tasks)
         self._offers = Offers(context, executors, tasks, self._placements)
         self._barriers = Barriers(context, executors, dag)
@@ -96,6 +98,10 @@ class SchedulerState:
         """The partitions that are next in line, and why each waits. The first reason names the jobs ahead."""
         stage = self._graph.stages.get(stage_id)
         return {} if stage is None else self._placements.explain_waits(stage, most)
+
+    def capacity(self, demand: Demand) -> int:
+        """How many such tasks could run at once."""
+        return self._executors.capacity(demand)
 
     def validate(self) -> None:
         """Raise AssertionError if the state contradicts itself. This visits every task."""
@@ -178,7 +184,10 @@ class SchedulerState:
             self._dag.abort(stage, f"its tasks could not be serialized: {failure.message}")
 
     def _executor_registered(self, registered: inputs.ExecutorRegistered) -> Executor | None:
+        is_first = not self._executors.supplies
         executor = self._membership.register(registered)
+        if is_first and registered.host_cores:
+            self._dag.first_host_known()
         if executor is not None:
             self._exclusion.executor_added(executor)
         return executor

@@ -7,6 +7,7 @@ from typing import cast
 
 from msgspec import Struct
 
+from emberline.config.resources import PLAIN, WHOLE, Allotment
 from emberline.events import types as events
 from emberline.events.values import ExceptionFailure, ExecutorLostFailure, Resubmitted, ResultLost
 from emberline.scheduler import commands
@@ -37,6 +38,7 @@ class Checker:
         self._committers: dict[tuple[int, int], int] = {}  # by stage and partition, while they run
         self._ever_committed: set[int] = set()
         self._failures: Counter[tuple[int, int, int]] = Counter()
+        self._holding: dict[int, tuple[str, Allotment]] = {}  # by task, its host and what it has there
         self.jobs: list[JobRecord] = []
         self.running: dict[int, events.TaskInfo] = {}
         self.marks: Counter[str] = Counter()  # what the run has reached, to show that rare paths are taken
@@ -55,7 +57,10 @@ class Checker:
                 assert task.stage_id in self._live_stages, f"{task} is of a stage that is not running"
                 self.running[task.id] = task
                 self.marks.update((event.placement.reason, task.locality.name))
+            case events.TaskGettingResult(task=task):
+                self._holding.pop(task.id, None)
             case events.TaskEnd():
+                self._holding.pop(event.task.id, None)
                 self._task_ended(event)
             case events.StageSubmitted(stage=stage):
                 assert stage.id not in self._live_stages, f"stage {stage.id} has two live attempts"
@@ -73,6 +78,8 @@ class Checker:
     def check_command(self, command: commands.Command) -> None:
         self.marks[type(command).__name__] += 1
         match command:
+            case commands.LaunchTask():
+                self._launched(command)
             case commands.MergeAccumulators(updates=tally):
                 assert tally not in self._counted, f"the accumulator updates of {tally} were counted twice"
                 self._counted.add(tally)
@@ -89,6 +96,23 @@ class Checker:
         assert not self._live_stages, f"stages {sorted(self._live_stages)} never ended"
         for shuffle_id, index, _ in self._scheduler.tracker.outputs():
             assert ("shuffle", shuffle_id, index) in self._counted, f"map {index} of {shuffle_id} was never counted"
+
+    def _launched(self, command: commands.LaunchTask) -> None:
+        task, allotment = command.task, command.allotment or Allotment(PLAIN, {})
+        if task.id not in self.running:  # it has ended within the step that launched it
+            return
+        self._holding[task.id] = task.host, allotment
+        for name, amount in allotment.demand.amounts:
+            given = set(allotment.addresses[name]) & set(self._scenario.gpus)
+            assert len(given) == -(-amount // WHOLE), f"task {task.id} has the addresses {given} for {allotment.demand}"
+        here = [held for host, held in self._holding.values() if host == task.host]
+        cpus = sum(held.demand.cpus for held in here)
+        assert cpus <= self._scenario.cores * WHOLE, f"the CPUs of {task.host} are oversubscribed by task {task.id}"
+        for address in allotment.addresses.get("gpu", ()):
+            sharers = [held for held in here if address in held.addresses.get("gpu", ())]
+            used = sum(min(dict(held.demand.amounts)["gpu"], WHOLE) for held in sharers)
+            assert used <= WHOLE, f"gpu {address} of {task.host} is oversubscribed by task {task.id}"
+            self.marks["shared address" if len(sharers) > 1 else "own address"] += 1
 
     def _task_ended(self, event: events.TaskEnd) -> None:
         task = event.task

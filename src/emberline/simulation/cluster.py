@@ -25,6 +25,7 @@ class FakeCluster(World):
         super().__init__(scenario, random)
         self.checker = Checker(scenario, self.scheduler)
         self._cores = scenario.cores
+        self._resources = {"gpu": scenario.gpus}
         self._trace = trace
         self._elastic = self.settings[DYNAMIC_ALLOCATION]
         self._wanted = 0
@@ -119,7 +120,9 @@ class FakeCluster(World):
             self.executors[executor.id] = executor
             host.executors.append(executor)
             rack = f"rack{sum(host.name.encode()) % 2}"
-            self.send(host, inputs.ExecutorRegistered(executor.id, host.name, 2**30, rack))
+            self.send(
+                host, inputs.ExecutorRegistered(executor.id, host.name, 2**30, rack, (), self._cores, self._resources)
+            )
 
     def _beat(self, host: Host) -> None:
         if host.alive:

@@ -6,6 +6,7 @@ from random import Random
 
 from msgspec import Struct
 
+from emberline.config.resources import MERGE_PROFILES, WHOLE, Demand
 from emberline.scheduler.graph import Determinism, RddNode
 from emberline.simulation.datasets import Lineage, random_lineage
 
@@ -41,6 +42,7 @@ class Scenario(Struct, frozen=True):
     jobs: tuple[JobPlan, ...]
     rates: Rates
     num_faults: int
+    gpus: tuple[str, ...] = ()  # of each host
 
 
 def random_scenario(random: Random) -> Scenario:
@@ -51,7 +53,27 @@ def random_scenario(random: Random) -> Scenario:
     lineage = random_lineage(random, hosts, barrier_width=barrier_width)
     jobs = tuple(_random_job(random, lineage) for _ in range(random.randint(1, 4)))
     rates = Rates(*(random.choice([0.0, 0.03, 0.15]) for _ in Rates.__struct_fields__))
-    return Scenario(hosts, cores, settings, random.choice([1, 4, 4, 4]), lineage, jobs, rates, random.randint(0, 12))
+    max_failures, num_faults = random.choice([1, 4, 4, 4]), random.randint(0, 12)
+    aside = Random(hash(random.getstate()[1]))  # drawing from `random` would change what every recorded seed means
+    gpus = _ask_for_resources(aside, cores, settings, lineage) if aside.random() < 0.3 else ()
+    return Scenario(hosts, cores, settings, max_failures, lineage, jobs, rates, num_faults, gpus)
+
+
+def _ask_for_resources(random: Random, cores: int, settings: dict[str, str], lineage: Lineage) -> tuple[str, ...]:
+    """Gives some RDDs a profile that a host can meet, and returns a host's GPUs."""
+    gpus = tuple(map(str, range(random.randint(1, 3))))
+    settings[MERGE_PROFILES.key] = "true"
+    # A barrier stage has as many tasks as there are cores at most, and they must all fit at once.
+    at_once = [rdd for rdd in lineage.rdds if rdd.barrier]
+    spared = {id(rdd) for rdd in (*at_once, *(rdd.dependencies[0].parent for rdd in at_once))}
+    for rdd in lineage.rdds:
+        if id(rdd) in spared:
+            rdd.demands = (Demand(WHOLE, (("gpu", WHOLE // cores),)),)
+        elif random.random() < 0.6:
+            cpus = random.choice([WHOLE // 2, WHOLE, cores * WHOLE * 2 // 3, cores * WHOLE])
+            amount = random.choice([0, WHOLE // 3, WHOLE * 7 // 10, WHOLE, len(gpus) * WHOLE])
+            rdd.demands = (Demand(cpus, (("gpu", amount),) if amount else ()),)
+    return gpus
 
 
 def _random_job(random: Random, lineage: Lineage) -> JobPlan:

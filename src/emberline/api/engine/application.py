@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,7 +13,6 @@ from emberline.api.monitoring.status import StatusTracker
 from emberline.cluster.masters import open_launcher
 from emberline.config.application import NAME
 from emberline.config.cluster import MASTER
-from emberline.config.hadoop_site import site_settings
 from emberline.config.setting import Settings
 from emberline.events.bus import EventBus
 from emberline.events.log import start_event_log
@@ -27,9 +27,17 @@ class Application:
 
     def __init__(self, settings: Settings, bus: EventBus, started: ExitStack) -> None:
         now = time.time()
-        settings.raw.update(site_settings(settings.raw))
+        if "HADOOP_CONF_DIR" in os.environ:
+            from emberline.config.hadoop_site import site_settings
+
+            settings.raw.update(site_settings(settings.raw))
         if settings.raw.get(_DRIVER_HOST) == _hosts_found.get(settings.raw.get("spark.app.id")):
             settings.raw.pop(_DRIVER_HOST, None)  # it came with an earlier context's conf, and may not suit this master
+        self.resources: Mapping[str, tuple[str, ...]] = {}
+        if any(key.startswith("spark.driver.resource.") for key in settings.raw):
+            from emberline.cluster.discovery import driver_resources
+
+            self.resources = driver_resources(settings)
         launcher = open_launcher(settings)
         started.callback(launcher.stop)
         # Imported only now, while the agents are starting on other cores.

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from emberline.api.monitoring.profiler import PartitionFunction
     from emberline.cluster.driver import Driver
     from emberline.cluster.jobs import JobHandle
+    from emberline.config.resources import Demand
     from emberline.config.setting import Settings
     from emberline.events.values import CallSite, Level
     from emberline.lineage.dataset import Dataset
@@ -39,6 +40,7 @@ class Engine:
         self.driver = driver
         self.checkpoints = Checkpoints(settings, driver, self._consume, self.when_dropped)
         self.persisted: weakref.WeakValueDictionary[int, Dataset] = weakref.WeakValueDictionary()
+        self.demands: dict[int, Demand] = {}  # by the id of each resource profile in use
         self.new_dataset_id: Callable[[], int] = count().__next__
         self.new_shuffle_id: Callable[[], int] = count().__next__
         self._shuffles: weakref.WeakValueDictionary[int, Shuffle] = weakref.WeakValueDictionary()

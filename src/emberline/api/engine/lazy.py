@@ -15,6 +15,7 @@ from typing import Any
 from emberline.api.engine.call_site import call_site
 from emberline.api.engine.core import Engine
 from emberline.api.values.partitioner import Partitioner
+from emberline.config.resources import Demand
 from emberline.events.values import CallSite, Level
 from emberline.lineage.dataset import Dataset
 from emberline.lineage.flow import AnyStep, Operator
@@ -32,6 +33,7 @@ class LazyDataset:
     made: Dataset | None = None
     partitioner: Partitioner | None = None
     barrier = False
+    demand: Demand | None = None
 
     same_sizes_as: LazyDataset | None = None
     """One that is cheaper to count, and has as many records in each partition."""
@@ -59,6 +61,8 @@ class LazyDataset:
         if self.made is None:
             made = self.capture() if self._make is None else self._make()
             made.node.name = self.name or made.node.name
+            if self.demand is not None:
+                made.node.demands += (self.demand,)
             with _making:
                 self.made = self.made or made
         return self.made
@@ -80,6 +84,12 @@ class LazyDataset:
                 lazy = lazy.parent
             self._num_partitions = lazy._num_partitions or lazy.dataset.num_partitions
         return self._num_partitions
+
+    def require(self, demand: Demand) -> None:
+        """In place of what was required before."""
+        if (made := self.made) is not None:
+            made.node.demands = (*(other for other in made.node.demands if other is not self.demand), demand)
+        self.demand = demand
 
     def then(self, step: AnyStep, keeps_partitioner: bool = False) -> LazyDataset:
         child = LazyDataset(self.engine, None)
@@ -109,6 +119,7 @@ class LazyDataset:
         steps = [each._step for each in run] + ([] if last is None else [last])
         pipeline = self.engine.pipeline((run and self.name) or _name_of(sites), sites[-1], start.dataset, steps)
         pipeline.node.barrier = any(each.barrier for each in run)
+        pipeline.node.demands = tuple([each.demand for each in run if each.demand is not None])
         pipeline.node.steps = tuple([(each._serial, each._site) for each in run])
         return pipeline
 

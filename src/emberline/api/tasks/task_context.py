@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from emberline.config.resources import PLAIN, Allotment, spelled
 from emberline.errors import PySparkRuntimeError
 from emberline.executor.current import running_task
 
@@ -20,6 +21,7 @@ class TaskContext:
 
     _info: TaskInfo
     _properties: Mapping[str, str]
+    _allotment = Allotment(PLAIN, {})
 
     def __new__(cls, **kwargs: Any) -> Self:
         """Inside a task, this too gives the task's context."""
@@ -54,17 +56,20 @@ class TaskContext:
         return self._properties.get(key)
 
     def cpus(self) -> int:
-        """An executor is one core and runs one task."""
-        return 1
+        """The task's CPUs, rounded up."""
+        return self._allotment.demand.whole_cpus
 
     def cpuAmount(self) -> Decimal:
+        """The task's CPUs, exactly."""
         from decimal import Decimal
 
-        return Decimal(self.cpus())
+        return Decimal(spelled(self._allotment.demand.cpus))
 
     def resources(self) -> dict[str, Any]:
-        """Emberline schedules cores only, so a task has no other resources."""
-        return {}
+        """The addresses that the task may use, such as those of GPUs, by the name of their resource."""
+        from emberline.api.values.resources import information
+
+        return information(self._allotment.addresses)
 
 
 class BarrierTaskInfo:
@@ -121,6 +126,8 @@ def _context_of(task: RunningTask) -> TaskContext:
     context = task.context = object.__new__(BarrierTaskContext if task.barrier_hosts else TaskContext)
     context._info = task.info
     context._properties = task.properties
+    if task.allotment is not None:
+        context._allotment = task.allotment
     if isinstance(context, BarrierTaskContext):
         context._hosts = task.barrier_hosts
     return context

@@ -1,4 +1,6 @@
-"""Resource profiles. They can be built, attached to an RDD and read back; the scheduler gives every task one core."""
+"""Resource profiles. The scheduler follows their task requests. Executor requests are only kept, since executors exist
+before any profile does.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +8,9 @@ import itertools
 from typing import Any, NamedTuple, Self
 
 from emberline.config.parsers import size
+from emberline.config.resources import TASK_CPUS, Addresses, Demand, parse_amount, parse_cpus
+from emberline.config.setting import Settings
+from emberline.errors import SettingError
 
 _profile_ids = itertools.count(1)  # 0 is Spark's default profile
 
@@ -72,7 +77,7 @@ class TaskResourceRequests:
         self.requests[resourceName] = TaskResourceRequest(resourceName, float(amount))
         return self
 
-    def cpus(self, amount: int) -> Self:
+    def cpus(self, amount: float) -> Self:
         return self.resource("cpus", amount)
 
 
@@ -111,3 +116,19 @@ class ResourceProfileBuilder:
     @property
     def build(self) -> ResourceProfile:
         return ResourceProfile(_exec_req=self.executorResources, _task_req=self.taskResources)
+
+
+def demand_of(profile: ResourceProfile, settings: Settings) -> Demand:
+    """As in Spark, only the CPUs fall back on the application's settings."""
+    amounts = {}
+    for name, request in sorted(profile.taskResources.items()):
+        try:
+            amounts[name] = (parse_cpus if name == "cpus" else parse_amount)(str(request.amount))
+        except ValueError as error:
+            raise SettingError(f"A task's request for {name} cannot be {request.amount}: {error}.") from None
+    cpus = amounts.pop("cpus", settings[TASK_CPUS])
+    return Demand(cpus, tuple((name, amount) for name, amount in amounts.items() if amount))
+
+
+def information(addresses: Addresses) -> dict[str, ResourceInformation]:
+    return {name: ResourceInformation(name, list(each)) for name, each in addresses.items()}

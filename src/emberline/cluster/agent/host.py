@@ -30,9 +30,8 @@ class HostAgent:
     def join(self) -> None:
         spec, invitation = self.spec, self.spec.invitation
         self.driver = rpc.connect(invitation.driver, invitation.credentials, self.settings[START_TIMEOUT])
-        self.driver.send(
-            AgentHello(spec.agent_id, spec.host, spec.slots, self.files.address, spec.rack, spec.host_aliases)
-        )
+        host = spec.rack, spec.host_aliases, spec.cores or spec.slots, spec.resources
+        self.driver.send(AgentHello(spec.agent_id, spec.host, spec.slots, self.files.address, *host))
 
     def obey(self, order: object) -> None:
         match order:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from emberline.config.resources import Addresses
 from emberline.rpc import Address
 
 
@@ -14,6 +15,8 @@ class AgentHello(Struct, frozen=True):
     files: Address
     rack: str | None
     host_aliases: tuple[str, ...]
+    cores: int
+    resources: Addresses
 
 
 class Heartbeat(Struct, frozen=True):

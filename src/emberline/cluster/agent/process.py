@@ -16,8 +16,10 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from emberline.config.cluster import EXECUTOR_ENV_PREFIX, PYTHON
+from emberline.config.resources import TASK_CPUS, Demand
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
+from emberline.executor.threads import thread_limits
 
 if TYPE_CHECKING:
     from emberline.cluster.agent.spec import AgentSpec
@@ -27,7 +29,6 @@ _BOOT = (
     "from emberline.cluster.agent.main import main; main()"
 )
 _TERMINAL_STOPS = (signal.SIGTTIN, signal.SIGTTOU)  # blocked, or a task that used the terminal could stop the group
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class AgentProcess:
@@ -117,11 +118,10 @@ def _interpreter(settings: Settings) -> str:
 
 
 def _environment(settings: Settings) -> dict[str, str]:
-    threads = os.environ.get("OMP_NUM_THREADS", "1")
     chosen = {
         key.removeprefix(EXECUTOR_ENV_PREFIX): value
         for key, value in settings.raw.items()
         if key.startswith(EXECUTOR_ENV_PREFIX)
     }
-    limits = dict.fromkeys(_THREAD_LIMITS, chosen.get("OMP_NUM_THREADS", threads))
+    limits = thread_limits(dict(os.environ) | chosen, Demand(settings[TASK_CPUS]).whole_cpus)
     return limits | dict(os.environ) | {"PYTHONHASHSEED": "0"} | chosen

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from emberline.config.resources import Addresses
 from emberline.rpc import Address, Credentials
 
 
@@ -29,3 +30,5 @@ class AgentSpec(Struct, frozen=True):
     rack: str | None = None
     host_aliases: tuple[str, ...] = ()
     driver_folder: str | None = None  # on the driver's machine: removed as well, once the launcher is gone
+    cores: int = 0  # 0: one for each slot
+    resources: Addresses = {}

@@ -193,9 +193,8 @@ class Members:
         if not self._compiles:
             member.order(StopCompiling())
         self._launcher.agent_ready(agent.hello.agent_id)
-        self._owner.feed(
-            inputs.ExecutorRegistered(member.id, node.host, hello.memory_bytes, node.rack, agent.hello.host_aliases)
-        )
+        host = agent.hello.host_aliases, agent.hello.cores, agent.hello.resources
+        self._owner.feed(inputs.ExecutorRegistered(member.id, node.host, hello.memory_bytes, node.rack, *host))
         if agent.retiring:
             self._owner.feed(inputs.ExecutorDecommissioned(member.id))
         self._owner.on_registered()

@@ -246,7 +246,9 @@ class Shell:
         member.task_id = task.id
         if self._trace:
             self._trace("launch", f"to executor {member.id}, {task.locality.name}", stage.job_id, task=task)
-        member.tasks.send(messages.Launch(task, command.epoch, command.barrier_hosts, member.orders_sent))
+        member.tasks.send(
+            messages.Launch(task, command.epoch, command.barrier_hosts, member.orders_sent, command.allotment)
+        )
 
     def _send_plan(self, member: Member, key: messages.StageKey, stage: Prepared) -> None:
         if self._trace:

@@ -25,6 +25,8 @@ class Host(NamedTuple):
     slots: int
     executor_memory: int
     rack: str | None
+    cores: int = 0
+    resources: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
 class Agent(Protocol):
@@ -166,4 +168,6 @@ class LocalLauncher:
             rack=host.rack,
             host_aliases=() if self.bind_host else (os.uname().nodename, "127.0.0.1"),
             driver_folder=cluster.scratch_dir,
+            cores=host.cores,
+            resources=dict(host.resources),
         )

@@ -79,6 +79,8 @@ class Slots:
 
     def of(self, executor: Executor) -> int:
         """As many as its cores allow, or its GPUs and other devices if tasks ask for those."""
+        if self._app.is_emberline:  # it runs one task, whose other CPUs are its host's
+            return executor.cores
         counts = [executor.cores // task_cpus(self._app, executor.profile_id)]
         profile = self._app.profiles.get(executor.profile_id)
         for name, request in profile.task_resource_requests.items() if profile else ():

@@ -69,7 +69,7 @@ class Barriers:
             return
         settings = self._context.settings
         interval_s, needed = settings[BARRIER_CHECK_INTERVAL], len(task_set.tasks)
-        slots = sum(1 for _ in self._executors.usable())
+        slots = self._executors.capacity(task_set.stage.demand)
         if slots >= needed:
             self._check_in(interval_s, task_set, 0)
             return

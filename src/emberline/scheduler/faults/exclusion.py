@@ -90,6 +90,8 @@ class Exclusion:
         failed = task_set.exclusions.failed if task_set.exclusions else ()
         for task in (next(iter(pending.values())), *(pending[index] for index in failed if index in pending)):
             staying = (executor for executor in self._executors.by_id.values() if not executor.excluded)
+            if self._executors.metered:
+                staying = (executor for executor in staying if executor.host.supply().tasks(task_set.stage.demand))
             if not any(task_set.admits(task, executor) for executor in staying):
                 return task
         return None

@@ -15,6 +15,7 @@ from emberline.scheduler.commands import FailJob, FinishJob, RemoveShuffle
 from emberline.scheduler.context import Context, log
 from emberline.scheduler.inputs import CancelRequested, JobSubmitted
 from emberline.scheduler.jobs.barrier_rules import refusal
+from emberline.scheduler.jobs.demands import Demands
 from emberline.scheduler.jobs.locations import preferences, summarize
 from emberline.scheduler.jobs.rollback import Rollback
 from emberline.scheduler.jobs.stages import StageGraph
@@ -25,8 +26,9 @@ RESUBMIT_DELAY_S = 0.2  # lets the other failures of one cause arrive, so that o
 
 
 class Dag:
-    def __init__(self, context: Context, graph: StageGraph, tasks: Tasks) -> None:
+    def __init__(self, context: Context, graph: StageGraph, tasks: Tasks, demands: Demands) -> None:
         self._context = context
+        self._demands = demands
         self._graph = graph
         self._tasks = tasks
         self._max_failed_attempts = context.settings[STAGE_MAX_CONSECUTIVE_ATTEMPTS]
@@ -47,10 +49,16 @@ class Dag:
         context.events.append(JobStart(context.now, job.id, infos, request.properties))
         log.debug("Got job %d (%s) with %d partitions", job.id, request.call_site, len(request.partitions))
         for stage in job.stages.values():
-            if stage.barrier and (why := refusal(stage, context.settings)):
+            if why := self._demands.settle(stage) or (stage.barrier and refusal(stage, context.settings)):
                 self.abort(stage, why)
                 return
         self._submit([result])
+
+    def first_host_known(self) -> None:
+        """Jobs that came before any host could not be told that they ask for too much."""
+        for stage in list(self._graph.stages.values()):
+            if stage.jobs and (why := self._demands.settle(stage)):
+                self.abort(stage, why)
 
     def cancel(self, request: CancelRequested) -> None:
         for job in [job for job in self._graph.jobs.values() if _is_target(job, request)]:

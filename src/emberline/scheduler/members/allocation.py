@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 
 from emberline.config import scheduling
+from emberline.config.resources import WHOLE
 from emberline.errors import SettingError
 from emberline.scheduler.commands import ReleaseHost, RequestExecutors
 from emberline.scheduler.context import Context
@@ -56,10 +57,12 @@ class Allocation:
     def _adjust(self) -> None:
         settings, now, target = self._context.settings, self._context.now, self._target or 0
         backlog = sum(
-            len(task_set.pending.all) + (len(task_set.speculative.all) if task_set.speculative else 0)
+            (len(task_set.pending.all) + (len(task_set.speculative.all) if task_set.speculative else 0))
+            * task_set.stage.demand.cpus
             for task_set in self._tasks.pools.in_order()
         )
-        need = math.ceil((backlog + len(self._tasks.running)) * settings[scheduling.ALLOCATION_RATIO])
+        running = sum(attempt.task_set.stage.demand.cpus for attempt in self._tasks.running.values())
+        need = math.ceil((backlog + running) / WHOLE * settings[scheduling.ALLOCATION_RATIO])
         need += sum(
             executor.retiring_since is None and executor.excluded for executor in self._executors.by_id.values()
         )

@@ -14,6 +14,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from emberline.config.resources import PLAIN, Demand
 from emberline.events.types import RddInfo, StageInfo, TaskInfo
 from emberline.events.values import CallSite, Locality, TaskMetrics
 from emberline.scheduler.graph import RddNode
@@ -71,6 +72,7 @@ class Stage(Struct, eq=False):
     task_sets: list[TaskSet] = []  # the live one, and zombies that still have tasks running
     committers: dict[int, int] = {}  # output, and the running task that may commit it
     has_committed: bool = False
+    demand: Demand = PLAIN
     location_problem: str = ""  # why the places of its input are not known
 
     def __repr__(self) -> str:

@@ -105,7 +105,7 @@ class Tasks:
         task_set.pool.running += 1
         task_set.waiting.launched(attempt, context.now)
         self._executors.occupy(executor, info.id)
-        context.commands.append(LaunchTask(info, task_set.epoch, barrier_hosts))
+        context.commands.append(LaunchTask(info, task_set.epoch, barrier_hosts, executor.allotment))
         context.events.append(TaskStart(context.now, info, placement))
         if log.isEnabledFor(DEBUG):
             log.debug("Starting %s, %s (%s)", describe(info), level.name, placement.reason)

@@ -7,8 +7,9 @@ executors as it can use, and a set that declines one always leaves a timer behin
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from emberline.config.resources import Demand
 from emberline.config.scheduling import REVIVE_INTERVAL
 from emberline.events.values import Locality
 from emberline.scheduler.context import Context
@@ -33,15 +34,29 @@ class Offers:
         self._revive_s = context.settings[REVIVE_INTERVAL]
 
     def partial_round(self, executor: Executor) -> None:
+        if not self._executors.metered:
+            self._offer(executor)
+            return
+        # What one task gave back may be enough for several.
+        host = executor.host
+        for each in dict.fromkeys((executor, *host.free.values())):
+            self._offer(each)
+            spare = host.spare()
+            if not any(it.wants_slots and spare.tasks(it.stage.demand) for it in self._tasks.pools.in_order()):
+                return
+
+    def _offer(self, executor: Executor) -> None:
         if executor.id not in executor.host.free:
             return
-        now = self._context.now
+        now, metered = self._context.now, self._executors.metered
         for task_set in self._tasks.pools.in_order():
             if not task_set.wants_slots:
                 continue
             if task_set.stage.barrier:
                 self.full_round()
                 return
+            if metered and not executor.host.spare().tasks(task_set.stage.demand):
+                continue
             task_set.waiting.offered(task_set, now)
             level = self._fill(task_set, executor)
             self._conclude(task_set, level, declined=int(level is None), full=False)
@@ -57,9 +72,9 @@ class Offers:
                 continue
             if not task_set.stage.barrier:
                 self._sweep(task_set)
-            elif executors.num_free >= len(task_set.tasks):
+            elif executors.room(task_set.stage.demand) >= len(task_set.tasks):
                 self._launch_together(task_set)
-            elif sum(1 for _ in executors.usable()) >= len(task_set.tasks):
+            elif executors.capacity(task_set.stage.demand) >= len(task_set.tasks):
                 return  # later sets would take each executor as it came free, and starve this one
 
     def _fill(self, task_set: TaskSet, executor: Executor) -> Locality | None:
@@ -82,7 +97,7 @@ class Offers:
                 for match in self._match(task_set, pending, level, self._candidates(pending, level)):
                     self._launch(task_set, *match)
                     launched.append(level)
-        declined = self._executors.num_free if task_set.wants_slots else 0
+        declined = self._executors.room(task_set.stage.demand) if task_set.wants_slots else 0
         self._conclude(task_set, min(launched, default=None), declined=declined, full=True)
 
     def _launch_together(self, task_set: TaskSet) -> None:
@@ -111,6 +126,8 @@ class Offers:
         self, task_set: TaskSet, pending: Pending[Task], level: Locality, free: Iterable[Executor]
     ) -> list[Match]:
         matches = []
+        if self._executors.metered:
+            free = _with_room(free, task_set.stage.demand)
         for executor in free:
             if not (pending.no_preference if level is Locality.NO_PREF else pending.all):
                 break
@@ -136,6 +153,8 @@ class Offers:
                 or waiting.allows(task_set, task, executor, level, self._context.now)
             ):
                 pending.remove(task)
+                if self._executors.metered:
+                    executor.allotment = executor.host.spare().allot(task_set.stage.demand)
                 return task
             refusals += 1
             if refusals == waiting.candidates:
@@ -159,5 +178,15 @@ class Offers:
             if task_set.declining_since is None:
                 task_set.declining_since = now
             context.timers.set("revive", min(task_set.waiting.retry_at, now + self._revive_s), context.revive)
-        elif not self._executors.num_free:
+        elif not self._executors.num_free or self._executors.metered:
             task_set.declining_since = None
+
+
+def _with_room(executors: Iterable[Executor], demand: Demand) -> Iterator[Executor]:
+    """Each is judged as it is reached, after those before it have been given their share."""
+    full = set()
+    for executor in executors:
+        if executor.host not in full and executor.host.spare().tasks(demand):
+            yield executor
+        else:
+            full.add(executor.host)

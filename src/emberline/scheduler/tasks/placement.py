@@ -105,6 +105,12 @@ class Placements:
         usable = list(executors.usable())
         if not usable:
             return "No executor is available: none has registered, or all are excluded or decommissioned."
+        if task_set.stage.barrier and executors.metered:
+            demand = task_set.stage.demand
+            return (
+                f"Its barrier stage starts all {len(task_set.tasks)} tasks at once, each with {demand}, "
+                f"and there is room for {executors.room(demand)}."
+            )
         if task_set.stage.barrier:
             return (
                 f"Its barrier stage starts all {len(task_set.tasks)} tasks at once, "
@@ -114,6 +120,8 @@ class Placements:
             ahead = list(task_set.pending.all).index(task.index)
             place = f"{ahead} of its stage's tasks are ahead of it" if ahead else "it is its stage's next task"
             return f"All {len(usable)} executors are busy, and {place}."
+        if not executors.room(task_set.stage.demand):
+            return f"It needs {task_set.stage.demand}, and no host with a free executor has that to spare."
         if not any(task_set.admits(task, executor) for executor in executors.free()):
             return "Earlier failures bar it from every free executor."
         holders = self._holders(task_set, task)

@@ -18,10 +18,14 @@ from emberline import rpc
 from emberline.cluster import machine
 from emberline.cluster.agent.process import AgentProcess
 from emberline.cluster.agent.spec import AgentSpec
+from emberline.cluster.discovery import host_resources
+from emberline.cluster.launchers.ray.plan import GPU
 from emberline.config.cluster import PYTHON
 from emberline.config.ray import DRIVER_HOST
+from emberline.config.resources import Addresses, default_demand
 from emberline.config.setting import Settings
 from emberline.errors import SettingError
+from emberline.scheduler.model.resources import Supply, shortfall
 
 _REACH_TIMEOUT_S = 10.0
 _POLL_S = 0.1
@@ -41,11 +45,13 @@ class AgentActor:
     def __init__(self) -> None:
         self._stopping = threading.Event()
 
-    def run(self, spec: AgentSpec, driver_version: str | None) -> AgentExit:
+    def run(self, spec: AgentSpec, driver_version: str | None, has_gpus: bool = False) -> AgentExit:
         settings = Settings(spec.invitation.settings)
         try:
             _check_versions(spec, settings, driver_version)
             _check_driver(spec)
+            spec = replace(spec, cores=spec.cores or spec.slots)
+            spec = replace(spec, resources=_resources(spec, settings, has_gpus))
             with removed_afterwards(machine.make_scratch(settings)) as folder:
                 return AgentExit(f"its agent {self._keep_agent(replace(spec, folder=folder), settings)}")
         except SettingError as error:
@@ -55,7 +61,7 @@ class AgentActor:
         self._stopping.set()
 
     def _keep_agent(self, spec: AgentSpec, settings: Settings) -> str:
-        if os.environ.get("OMP_NUM_THREADS") == str(spec.slots):  # Ray's doing: the actor's CPUs, not one executor's
+        if os.environ.get("OMP_NUM_THREADS") == str(spec.cores):  # Ray's doing: the actor's CPUs, not one executor's
             del os.environ["OMP_NUM_THREADS"]
         agent = AgentProcess(settings, own_group=False)
         agent.begin(spec)
@@ -65,6 +71,21 @@ class AgentActor:
                 agent.ends_within(_STOP_GRACE_S)
                 break
         return agent.reap()
+
+
+def _resources(spec: AgentSpec, settings: Settings, has_gpus: bool) -> Addresses:
+    """GPUs are those that Ray has given this actor. Scripts find the rest."""
+    found = dict(host_resources(settings, spec.cores, known=[GPU]))
+    if has_gpus:
+        import ray
+
+        gpus = ray.get_runtime_context().get_accelerator_ids()["GPU"]
+        # Ray has hidden the others, which numbers these anew. As in Spark, an address must be the device's own number.
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        found[GPU] = tuple(map(str, gpus))
+    if why := shortfall(default_demand(settings), [Supply.of(spec.cores, found)]):
+        raise SettingError(why)
+    return found
 
 
 def installed_version() -> str | None:

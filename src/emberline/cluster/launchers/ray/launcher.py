@@ -28,6 +28,8 @@ from emberline.cluster.launchers.ray.plan import UNLIMITED, ExecutorTarget, Gran
 from emberline.cluster.launchers.ray.session import Actor, RaySession
 from emberline.config import ray as config
 from emberline.config.cluster import EXECUTOR_MEMORY, START_TIMEOUT
+from emberline.config.resources import executors_for
+from emberline.errors import SettingError
 from emberline.storage.client import tls_of
 
 if TYPE_CHECKING:
@@ -60,6 +62,7 @@ class RayLauncher:
 
     def __init__(self, settings: Settings, address: str | None) -> None:
         self.tls = tls_of(settings)
+        self._settings = settings
         self._target = ExecutorTarget(settings)
         self._ratio = settings[config.MIN_REGISTERED_RATIO]
         self._ratio_wait_s = settings[config.MAX_REGISTERED_WAIT]
@@ -81,13 +84,15 @@ class RayLauncher:
         self._thread = threading.Thread(target=self._supervise, name="emberline-ray", daemon=True)
 
     def default_parallelism(self, executors: int) -> int:
-        return max(executors, 2)
+        return max(executors // executors_for(1, self._settings), 2)
 
     def is_enough(self, executors: int) -> bool:
         waited_out = time.monotonic() >= self._began_at + self._ratio_wait_s
-        return waited_out or executors >= self._ratio * self._expected
+        return waited_out or executors >= self._ratio * self._expected * executors_for(1, self._settings)
 
     def start(self, cluster: Cluster) -> None:
+        if why := self._target.beyond(self._session.nodes()):
+            raise SettingError(why)
         self._cluster = cluster
         self._served_at = self._began_at = time.monotonic()
         self._cleanup.enter_context(removed_afterwards(cluster.scratch_dir))  # no agent is there to remove it
@@ -141,7 +146,8 @@ class RayLauncher:
         # Taking whatever is free asks for nothing, or the cluster would grow without end; but it takes one to run.
         missing = (1 if wanted == UNLIMITED else wanted) - held
         full = not any(self._target.room_on(node) for node in nodes if not node.draining)
-        self._session.demand(max(missing, 0) if full else 0, self._target.executor_memory)
+        shape = self._target.executor_memory, self._target.demand.whole_cpus, self._target.least_gpus
+        self._session.demand(max(missing, 0) if full else 0, *shape)
         self._check_progress(nodes, vacant, now)
 
     def _held(self) -> int:
@@ -163,19 +169,21 @@ class RayLauncher:
         node = grant.node
         host, aliases = host_identity(node, nodes, {agent.host for agent in self._agents.values()})
         agent_id = f"{host}-agent-{next(self._numbers)}"
+        slots = executors_for(grant.slots, self._settings)
         spec = AgentSpec(
             self._cluster.invitation,
             agent_id,
             host,
-            grant.slots,
-            grant.executor_memory,
+            slots,
+            grant.executor_memory * grant.slots // slots,
             folder="",  # the actor makes it
             bind_host=node.ip,
             rack=node.rack,
             host_aliases=aliases,
+            cores=grant.slots,
         )
         log.info("Starting %d executors of %d MiB on %s", grant.slots, grant.executor_memory >> 20, host)
-        actor = self._session.launch(node, spec)
+        actor = self._session.launch(node, spec, grant.gpus)
         self._agents[agent_id] = Agent(grant, host, actor, time.monotonic() + self._patience_s)
 
     def _mark_ready(self, agent_id: str) -> None:
@@ -215,11 +223,11 @@ class RayLauncher:
         elif not self._agents and any(self._resting_until.get(node.id, 0) > now for node in vacant):
             self._cluster.give_up(self._last_fault)
         elif now >= self._served_at + self._patience_s:
-            self._cluster.give_up(self._last_fault or _nothing_free(nodes, self._target.executor_memory))
+            self._cluster.give_up(self._last_fault or _nothing_free(nodes, self._target))
 
     def _only_failures_missing(self, ready: int) -> bool:
         """A failure lowers what is expected, and no executor may be left to register and have the driver ask again."""
-        return bool(self._failed_starts) and self.is_enough(ready)
+        return bool(self._failed_starts) and self.is_enough(ready * executors_for(1, self._settings))
 
     def _leave(self) -> None:
         """Waits until Ray has the CPUs back, so that the next application sees them."""
@@ -242,10 +250,13 @@ def _wait_until(condition: Callable[[], bool]) -> None:
         time.sleep(_STOP_POLL_S)
 
 
-def _nothing_free(nodes: list[RayNode], memory: int | None) -> str:
+def _nothing_free(nodes: list[RayNode], target: ExecutorTarget) -> str:
+    memory = target.executor_memory
     cpus = sum(node.free_cpus for node in nodes)
     most = max((node.free_memory for node in nodes if node.free_cpus), default=0)
     lack = "Free some, or add a node"
     if cpus and memory and memory > most:
         lack = f"None of those nodes has more than {most >> 20} MiB free: lower {EXECUTOR_MEMORY.key}"
+    elif cpus and (target.least_gpus or target.demand.whole_cpus > 1):
+        lack = f"No node has {target.demand.whole_cpus} CPU and {target.least_gpus} GPU free at once"
     return f"No executor could be started within {START_TIMEOUT.key}. Ray has {cpus} free CPUs. {lack}."

@@ -50,34 +50,40 @@ class RaySession:
                 int(free.get(node["NodeID"], {}).get("CPU", 0)),
                 int(free.get(node["NodeID"], {}).get("memory", 0)),
                 node["NodeID"] in draining,
+                int(free.get(node["NodeID"], {}).get("GPU", 0)),
+                int(node["Resources"].get("CPU", 0)),
+                int(node["Resources"].get("GPU", 0)),
             )
             for node in self.ray.nodes()
             if node["Alive"]
         ]
 
-    def launch(self, node: RayNode, spec: AgentSpec) -> Actor:
+    def launch(self, node: RayNode, spec: AgentSpec, gpus: int) -> Actor:
         """The actor belongs to this process, so Ray ends it if the driver dies."""
         handle = self._actor_class.options(
-            num_cpus=spec.slots,
+            num_cpus=spec.cores,
+            num_gpus=gpus,
             memory=spec.slots * spec.executor_memory,
             max_restarts=0,
             max_concurrency=2,
             label_selector={"ray.io/node-id": node.id},
             scheduling_strategy="DEFAULT",  # not the placement group of a caller that is itself a Ray task
         ).remote()
-        return Actor(self.ray, handle, handle.run.remote(spec, installed_version()))
+        return Actor(self.ray, handle, handle.run.remote(spec, installed_version(), gpus > 0))
 
-    def demand(self, executors: int, memory: int | None) -> None:
+    def demand(self, executors: int, memory: int | None, cpus: int = 1, gpus: int = 0) -> None:
         """Keeps that many empty tasks waiting for a CPU, which is what makes the autoscaler add nodes.
 
         Its own `request_resources` would overwrite other programs' requests, and outlive a driver that is killed.
         """
         if self._demand:
             _, self._demand = self.ray.wait(self._demand, num_returns=len(self._demand), timeout=0)
+        executors = -(-executors // cpus)
+        options = {"num_cpus": cpus, "num_gpus": gpus, "memory": memory and memory * cpus, "max_retries": 0}
         while len(self._demand) > executors:
             self.ray.cancel(self._demand.pop())
         while len(self._demand) < min(executors, _MAX_DEMAND):
-            self._demand.append(self._placeholder.options(num_cpus=1, memory=memory, max_retries=0).remote())
+            self._demand.append(self._placeholder.options(**options).remote())
 
     def close(self) -> None:
         if self._joined_here and self.connected:
