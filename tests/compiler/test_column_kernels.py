@@ -10,13 +10,14 @@ import pytest
 
 from emberline.compiler.kernels.comparable import comparable
 from emberline.compiler.kernels.matching import number
-from emberline.compiler.kernels.moving import concatenate, join_lines, take
+from emberline.compiler.kernels.moving import concatenate, join_lines, split_lines, take
 from emberline.compiler.kernels.ordering import order, ranks
 from emberline.compiler.kernels.placing import hashes, remainders
 from emberline.compiler.translate.classes import is_plain_class
 from emberline.operators.buckets import spill_parts
 from emberline.records import codec
-from emberline.records.batch import Objects
+from emberline.records.batch import Objects, Strings
+from emberline.records.lines import TextLines
 from emberline.records.tuples import is_typed, tuples
 from emberline.shuffle.hashing import portable_hash
 from tests.rdd.test_columns import KEYS, NAN, VALUES, typed
@@ -112,3 +113,13 @@ def test_a_class_that_travels_with_its_records_can_still_be_compiled():
     local = namedtuple("local", "x y")
     assert type(codec.loads(codec.dumps(typed([local(1, 2)] * 40)))[0]) is local
     assert is_plain_class(local)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_files_lines_become_a_column(seed):
+    rng = random.Random(seed)
+    data = "".join(rng.choices(["\n", "\r", "\r\n", "a", "é", "b" * 31], k=rng.randint(1, 40))).encode()
+    column = split_lines(TextLines(data))
+    assert isinstance(column, Strings)
+    assert list(column) == list(TextLines(data))
+    assert list(concatenate([TextLines(data, b"a"), column])) == [*TextLines(data, b"a"), *column]

@@ -23,6 +23,8 @@ PICKS = (Item, Pair, FirstTwo, AsText)
 _MOST_TASKS_AHEAD = 4
 _SIGN_OF_MUCH_MORE = 1 << 13
 """Only a kernel makes so long a batch."""
+_SIGN_FROM_A_SOURCE = 1 << 10
+"""With no op to drop any, the sink gets all that the source has."""
 _BYTES_PER_RECORD = 64
 _CALLS_S = 5e-5  # about what Python takes to give one batch to kernels
 _LIBRARIES_PER_KERNEL = 2
@@ -39,7 +41,7 @@ def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int
         return seconds > _CALLS_S or is_worth(0.0)
     _saved[work.libraries] += seconds
     ahead = 0.0
-    if records >= _SIGN_OF_MUCH_MORE:
+    if records >= (_SIGN_OF_MUCH_MORE if plan.ops else _SIGN_FROM_A_SOURCE):
         size, stage = (source.records, source.stage_records) if source.records else (source.bytes, source.stage_bytes)
         tasks = min(max((stage or 0) / (size or 1) / 2, 1), _MOST_TASKS_AHEAD)
         ahead = tasks * max(records, source.records or (source.bytes or 0) // _BYTES_PER_RECORD) - records

@@ -12,7 +12,7 @@ from typing import Any
 
 from emberline.compiler.kernels.comparable import comparable
 from emberline.compiler.kernels.matching import Numbering, match, number
-from emberline.compiler.kernels.moving import Partition, concatenate, partition, take, widest
+from emberline.compiler.kernels.moving import Partition, concatenate, partition, split_lines, take, widest
 from emberline.records.batch import Batch, Lists, Nulls, Objects, Structs
 from emberline.records.conform import LARGE_BYTES, typed_if_plain
 from emberline.records.result_iterable import ResultIterable
@@ -26,7 +26,7 @@ def without_repeats(keys: Batch) -> Batch | None:
 
 
 def counted(keys: Batch) -> dict[Any, int] | None:
-    if (found := _numbered(keys)) is None:
+    if (found := _numbered(split_lines(keys))) is None:
         return None
     keys, (ids, firsts) = found
     offsets = partition(ids, len(firsts)).offsets

@@ -32,6 +32,7 @@ from emberline.shuffle.spill import SizeTracker
 _BUFFER_BYTES = 16 << 20
 _BUFFER_RECORDS = 1 << 15  # about what stays in the processor's cache
 _LEAST_RECORDS_PER_FRAME = 512
+_LEAST_TYPED_PER_FRAME = 1024
 _GROUPING_BYTES = 64 << 20
 _LONG_GROUP = 512
 _FIRST_TRIAL = 1 << 14
@@ -159,7 +160,7 @@ def _gather_where_it_pays(
     trial, seen, bypass = _FIRST_TRIAL, 0, 0
     for batch in flow.batches():
         work = savings.PLACING_TO_GATHER if is_typed(batch) else savings.PLACING_OBJECTS_TO_GATHER
-        if output.is_native(batch, work) and is_typed(columns := typed_if_plain(batch)):
+        if output.is_native(batch, work) and is_typed(columns := _typed(batch)):
             if table:
                 output.add_table(table, tracker, ungroup=seen < _FIRST_TRIAL)
             pass_on_typed(columns)
@@ -287,6 +288,13 @@ class _Output:
             raise
 
     def _flush_if_full(self) -> None:
-        if self._buckets.held >= self._most_records or self._tracker.is_full(self._buckets.entries):
+        most = max(self._most_records, self._native * _LEAST_TYPED_PER_FRAME * self._destination.num_reducers)
+        if self._buckets.held >= most or self._tracker.is_full(self._buckets.entries):
             self._buckets.flush()
             self._tracker.emptied(spilled=False)
+
+
+def _typed(batch: Batch) -> Batch:
+    from emberline.compiler.kernels.moving import split_lines
+
+    return typed_if_plain(split_lines(batch))

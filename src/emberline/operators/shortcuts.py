@@ -15,6 +15,7 @@ from emberline.records.tuples import columns_of, is_typed
 
 _MOST_WATCHED = 1024
 """Of the records that Python makes in a row. A task's first few hundred are Python's even if a kernel takes over."""
+_GROWTH = 16
 _HUGE = 2.0**1000
 _LARGEST_ERROR = 2.0**900
 
@@ -120,12 +121,14 @@ class _Contest:
         self._unranked: list[Any] = []
 
     def run(self, flow: Flow) -> Iterator[Iterable[Any]]:
-        is_on = True
+        is_on, seen = True, 0
         for piece in flow.pieces():
             keys = self._keys(piece) if isinstance(piece, Batch) else None
             if keys is not None and is_typed(keys) and flow.kernels_pay(len(keys), savings.RANKING) and is_on:
                 assert isinstance(piece, Batch)
-                for part in filter(None, piece.split_at(self._num) if len(self._best) < self._num else (piece,)):
+                while piece:  # in growing parts, since each tightens the bound for the next
+                    part, piece = piece.split_at(self._num + _GROWTH * seen)
+                    seen += len(part)
                     kept = self._survivors(part) if is_on else None
                     is_on = kept is not None
                     yield part if kept is None else kept

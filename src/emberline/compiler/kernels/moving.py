@@ -7,10 +7,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 from emberline.compiler.library import Library, address, at, blank, put, upwards, zeros
-from emberline.compiler.primitives.machine import load_byte, load_word, move, prefetch, select, store_byte, store_word
+from emberline.compiler.memory import address_of_bytes
+from emberline.compiler.primitives.machine import (
+    load_byte,
+    load_word,
+    move,
+    prefetch,
+    select,
+    size_of,
+    store_byte,
+    store_word,
+)
+from emberline.compiler.primitives.records import Lines, record_at
 from emberline.records import batch as batches
 from emberline.records.batch import Batch, Lists, Nullables, Nulls, Numbers, Strings, Structs
 from emberline.records.conform import conformed
+from emberline.records.lines import TextLines
 
 _AHEAD = 16
 _LINE_FEED = ord("\n")
@@ -48,6 +60,17 @@ def join_lines(lines: Strings) -> bytes:
     text = blank(len(lines.data) + len(lines))
     _join_lines(lines.offsets, origin(lines), len(lines), text)
     return text
+
+
+def split_lines(batch: Batch) -> Batch:
+    """The lines of a text file as a column of strings. Any other batch stays as it is."""
+    if not isinstance(batch, TextLines) or batch.delimiter is not None:
+        return batch
+    count, kept = len(batch), list[object]()
+    text, offsets, starts = address_of_bytes(batch.data, kept), zeros(count + 1), blank(8 * count)
+    data = blank(_find_lines(text, len(batch.data), count, offsets, starts))
+    _copy_spans(text, text + len(batch.data), starts, offsets, count, data)
+    return Strings(offsets, data)
 
 
 def widest(batch: Batch) -> int:
@@ -111,7 +134,7 @@ def _take_values(values: array[Any], positions: array[int]) -> array[Any]:
 def _concatenate(given: Sequence[Batch], done: dict[tuple[int, ...], tuple[Batch, object]]) -> Batch:
     if (key := tuple(map(id, given))) in done:
         return done[key][0]
-    parts = cast("Sequence[Any]", conformed(list(filter(None, given)) or given[:1]))
+    parts = cast("Sequence[Any]", conformed([split_lines(part) for part in given if part] or given[:1]))
     whole = first = parts[0]
     if len(parts) == 1:
         pass
@@ -226,6 +249,16 @@ def _longest_span(offsets: int, count: int) -> int:
         size = at(offsets, row + 1) - at(offsets, row)
         longest = select(size > longest, size, longest)
     return longest
+
+
+@library
+def _find_lines(text: int, size: int, count: int, offsets: int, starts: int) -> int:
+    position = 0
+    for row in upwards(0, count):
+        put(starts, row, position)
+        line, position = record_at(Lines(size, text), position)
+        put(offsets, row + 1, at(offsets, row) + size_of(line))
+    return at(offsets, count)
 
 
 @library
