@@ -74,6 +74,6 @@ def _for_s3(settings: Settings) -> dict[str, str]:
     if endpoint := settings[stores.S3_ENDPOINT]:
         scheme = "" if "://" in endpoint else "https://" if settings[stores.S3_TLS] else "http://"
         variables |= {"AWS_ENDPOINT": scheme + endpoint, "AWS_ALLOW_HTTP": "true"}
-    if "Anonymous" in settings[stores.S3_CREDENTIALS_PROVIDER]:
+    if any("Anonymous" in name for name in settings[stores.S3_CREDENTIALS_PROVIDER]):
         variables["AWS_SKIP_SIGNATURE"] = "true"
     return variables
