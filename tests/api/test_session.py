@@ -64,6 +64,11 @@ class TestSession:
         with pytest.raises(UnsupportedError, match="`sql` extra"):
             touch(spark)
 
+    def test_a_dataframe_call_gives_the_install_command(self, spark):
+        for touch in (spark.sparkContext.range(1).toDF, lambda: spark.createDataFrame([]), lambda: spark.read.json):
+            with pytest.raises(UnsupportedError, match=r"pip install '\.\[sql\]'"):
+                touch()
+
     def test_hadoop_settings_reach_the_readers(self, spark, tmp_path):
         (tmp_path / "a").write_text("1|2")
         hadoop = spark._jsc.hadoopConfiguration()

@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame, SQLContext, types
 from pyspark.sql import functions as F
 from pyspark.testing import assertDataFrameEqual
 
+from emberline.api.sql.bridge import plans
 from emberline.errors import JobFailedError, UnsupportedError
 from emberline.lineage.flow import Operator, just
 from emberline.records.types import describe
@@ -109,6 +110,16 @@ class TestToDataFrame:
         (tmp_path / "year=2020/a.csv").write_text("n,s\n" + "1,a\n" * 2000 + "1.5\n")
         assert spark.read.csv(str(tmp_path), header=True, inferSchema=True).tail(1) == [(1.5, None, "2020")]
 
+    def test_a_files_encoding_is_heeded_and_a_missing_one_is_an_error(self, spark, tmp_path):
+        (tmp_path / "a.csv").write_bytes("shop,n\r\nnörth,1\r\n".encode("cp1252"))
+        (tmp_path / "a.json").write_bytes('{\n"shop": "nörth"}'.encode("utf-16"))
+        frame = spark.read.csv(f"{tmp_path}/*.csv", header=True, inferSchema=True, encoding="windows-1252")
+        assert frame.collect() == [("nörth", 1)]
+        assert spark.read.json(f"{tmp_path}/a.json", multiLine=True, encoding="UTF-16").collect() == [("nörth",)]
+        for read in (spark.read.csv, spark.read.parquet, spark.read.load):
+            with pytest.raises(AnalysisException, match=r"PATH_NOT_FOUND.*mistyped"):
+                read(f"{tmp_path}/mistyped")
+
 
 class TypeOfBatches(Operator, frozen=True):
     def apply(self, flow):
@@ -169,6 +180,19 @@ class TestToRdd:
         (tmp_path / "b.txt").write_text("c\nd\n")
         assert spark.read.text(tmp_path / "a.txt").rdd.keys().collect() == ["é", "b"]
         assert spark.read.text(str(tmp_path / "b.txt")).where("value > 'c'").collect() == [("d",)]
+
+
+def test_a_query_gets_all_cores_only_if_it_hides_the_order_of_its_input(spark):
+    def shows_order(frame):
+        plan = frame._plan.to_proto(spark.client)
+        return plans.shows_order(plan, plans.words_of(plan))
+
+    frame = spark.range(9)
+    groups = frame.groupBy("id")
+    showing = [frame.where("id > 1"), groups.agg(F.first("id")), frame.sort("id").where("id > 1")]
+    hiding = [groups.count(), frame.join(frame, "id"), frame.sort("id").limit(3), spark.sql("select sum(1)")]
+    assert all(map(shows_order, [*showing, frame.limit(3).groupBy().count()]))
+    assert not any(map(shows_order, hiding))
 
 
 def test_files_go_when_nothing_can_read_them(spark, sc):

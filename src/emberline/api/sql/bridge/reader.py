@@ -11,10 +11,16 @@ from typing import Any
 from emberline.api.rdd import RDD
 from emberline.api.sql import client, text_reader
 from emberline.api.sql.bridge.lines import json_line, text_of, under_header
-from emberline.errors import UnsupportedError
+from emberline.config.setting import Settings
+from emberline.errors import AnalysisException, UnsupportedError
+from emberline.filesystems import absolute, filesystem_of, is_local, uri
+from emberline.formats.encoding import canonical
+from emberline.formats.paths import glob
 from emberline.operators.saving import SaveText
 
 readers = client.load("sql.connect.readwriter")
+
+_FILE_FORMATS = ("avro", "binaryfile", "csv", "json", "orc", "parquet", "text")
 
 
 class Reader(readers.DataFrameReader):  # type: ignore[name-defined,misc]
@@ -24,9 +30,15 @@ class Reader(readers.DataFrameReader):  # type: ignore[name-defined,misc]
     def load(self, path: Any = None, format: str | None = None, schema: Any = None, **options: Any) -> Any:
         """Left to itself, Sail would infer types from the first thousand records, and do so again for each query."""
         frame = super().load(path, format, schema, **options)
-        kind = str(self._format).lower()
-        if path == [] or kind not in ("csv", "json"):
+        kind = (self._format or "parquet").lower()
+        paths = frame._plan._paths or []
+        if kind in _FILE_FORMATS and not self._client.is_remote:
+            self._check_exist(paths)
+        if not paths or kind not in ("csv", "json"):
             return frame
+        encoding = self._option("encoding") or self._option("charset")
+        if encoding and canonical(encoding) not in ("utf-8", "ascii") and self._client.format == "arrow":
+            return self._decoded(paths, kind, encoding)
         defaults = {"schemaInferMaxRecords": str(sys.maxsize)} if kind == "json" or self._is_on("inferschema") else {}
         defaults |= (
             {"allowTruncatedRows": "true"} if kind == "csv" and self._option("mode").upper() != "FAILFAST" else {}
@@ -63,6 +75,23 @@ class Reader(readers.DataFrameReader):  # type: ignore[name-defined,misc]
                 if (rows := own.text(listed).rdd).getNumPartitions():
                     frame.rdd = rows
         return frame
+
+    def _check_exist(self, paths: list[str]) -> None:
+        """Sail would take a mistyped path for an empty table."""
+        for path in [absolute(each, self._client.shared.working_folder) for each in paths]:
+            if is_local(path) and not glob(filesystem_of(path, Settings()), path):
+                raise AnalysisException(f"Path does not exist: {uri(path)}.", errorClass="PATH_NOT_FOUND")
+
+    def _decoded(self, paths: list[str], format: str, encoding: str) -> Any:
+        """Sail would take any text for UTF-8, so the executors read it."""
+        context = self._client.owner.sparkContext
+        if not self._is_on("multiline"):
+            records = context.union([context.textFile(path, encoding=encoding) for path in paths])
+        elif format == "json":
+            records = context.union([context.wholeTextFiles(path, encoding=encoding).values() for path in paths])
+        else:
+            raise UnsupportedError(f"Sail cannot read multiLine CSV in {encoding}. Convert the files to UTF-8 first.")
+        return getattr(self, format)(records)
 
     def _is_on(self, name: str) -> bool:
         return self._option(name).lower() == "true"

@@ -15,7 +15,7 @@ from emberline.config.files import HADOOP, MARK_SUCCESS, VALIDATE_OUTPUT, file_s
 from emberline.config.setting import Settings
 from emberline.config.sql import EXCHANGE_DIR, REMOTE
 from emberline.errors import SettingError
-from emberline.filesystems import filesystem_of, is_local, join, qualified
+from emberline.filesystems import filesystem_of, is_local, join, qualified, working_folder
 
 if TYPE_CHECKING:
     from emberline.api.context import SparkContext
@@ -32,6 +32,7 @@ class Shared:
         self.ending: ExitStack = context._started
         self.scratch = os.path.join(self.engine.driver.scratch_dir, "sql")
         self._environment = context.environment
+        self.working_folder = working_folder()  # Sail's, which like a JVM's does not follow the driver's
         self._sail: Sail | None = None
         self._own_name = f"emberline-{os.urandom(6).hex()}"
         self._shared_folders: set[str] = set()
