@@ -27,12 +27,17 @@ def test_zip_reads_nothing_before_it_is_read():
 
 @pytest.mark.parametrize(
     ("second", "change"),
-    [("(y + k for y in xs)", "k += 1"), ("reversed(ys)", "ys[0] = 9"), ("(ys.pop() for _ in xs)", "break")],
+    [
+        ("(y + k for y in xs)", "k += 1"),
+        ("(row['k'] for _ in xs)", "row['k'] += 1"),
+        ("reversed(ys)", "ys[0] = 9"),
+        ("(ys.pop() for _ in xs)", "break"),
+    ],
 )
 def test_zip_does_not_read_ahead_where_that_would_show(second, change):
     text = f"""
         def f(xs):
-            k, ys, seen = 0, list(xs), []
+            k, ys, seen, row = 0, list(xs), [], {{'k': 0}}
             for _, y in zip(xs, {second}):
                 seen.append(y)
                 {change}

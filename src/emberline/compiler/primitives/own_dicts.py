@@ -58,11 +58,13 @@ class Changing(Fields):
         if self._is_copied:
             raise Refused("a change to a dict that has been handed on")
         self._is_changed_in_loop |= self._tx.loop_depth > self._depth
+        self._tx.changes.append((self.site, "<dict>"))
         self._tx.variables[self.site, "<dict>"] = Fields([*entries.values()], dict, tuple(entries))
 
     def _now(self) -> Fields:
         if not isinstance(now := self._tx.variables.get((self.site, "<dict>")), Fields):
             raise _start_again(self._tx, self.site, False)
+        self._tx.reads.append(((self.site, "<dict>"), now))
         return now
 
 
