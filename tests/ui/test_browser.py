@@ -91,12 +91,15 @@ def has_focus(page, text):
 def menu(page, name):
     page.click(f"#top nav >> text={name}")
     sees(page, "#top [aria-current]", name)
+    page.wait_for_load_state()
 
 
 def explained(page, link, text):
+    page.wait_for_load_state()
     page.locator(link).first.click()
     sees(page, "#drawer[open]", text)
     page.keyboard.press("Escape")
+    page.wait_for_function("() => !history.state?.drawer")
 
 
 def tour(page, job_id=1):
@@ -211,6 +214,8 @@ def test_a_pasted_token_lets_in_and_stays_hidden_and_every_tab_sees_the_programs
             sees(page, "#jobs", "No job has run yet")
             print(file=program.stdin, flush=True)
             page.click("#jobs td a")
+            sees(page, "h1", "Job 0")
+            page.wait_for_load_state()
             page.once("dialog", lambda dialog: dialog.accept())
             page.click("text=Cancel job")  # which raises in the program, and so ends it
             assert "JobCancelledError" in program.communicate(timeout=60)[1]
@@ -463,6 +468,15 @@ def test_the_list_marks_failed_runs_and_notes_a_named_pipe(page, troubled):
     assert text_of(page, "#problems").count("is a named pipe") == 2
 
 
+def test_a_filter_typed_before_the_scripts_arrive_is_applied(page, troubled):
+    held = []
+    page.route("**/page.js", lambda route: held.append(route))
+    page.goto(troubled, wait_until="commit")
+    page.fill("input[name=q]", "price")
+    held[0].continue_()
+    page.locator("text=session-merge").wait_for(state="detached")
+
+
 def test_back_returns_to_the_same_view(page, troubled):
     page.goto(troubled)
     page.fill("input[name=q]", "price")
@@ -471,6 +485,7 @@ def test_back_returns_to_the_same_view(page, troubled):
     page.click("text=price-ratio")
     page.click("#jobs td a")
     page.click("text=The whole message")
+    page.wait_for_load_state()
     page.click("#error a[data-why]")
     sees(page, "#drawer[open]", "ZeroDivisionError")
     page.click("#drawer a:has-text('stage')")

@@ -13,6 +13,7 @@ from tests.ui.crawling import crawl
 from tests.ui.scripts import SAMPLES, Script
 from tests.ui.servers import client_of, history, live
 
+CLUSTER_LOGS = SAMPLES.parent / "cluster_logs"
 LOST = "/history/app-20261225085939-0000"
 EVICTING = "/history/app-20261225085746-0000"
 TINY = "/history/app-20261225090815-0000"
@@ -82,6 +83,14 @@ def test_the_block_map_shows_where_each_block_is_or_was(samples):
     cells = re.findall(r'data-tip="(rdd_1_\d)[^>]*><rect class="(\w+)"', page)
     assert sorted(block for block, state in cells if state == "memory") == [f"rdd_1_{index}" for index in range(4)]
     assert ("rdd_1_7", "evicted") in cells
+
+
+def test_a_stage_that_spark_names_after_its_own_code_is_named_by_its_query():
+    with history(CLUSTER_LOGS) as client:
+        runs = re.findall(r'href="(/history/[^"]+)/jobs"', client.get("/").text)
+        pages = "".join(client.get(f"{run}/stages").text for run in runs[:3])
+    assert re.search(r'/stages/\d+/0">query \d+', pages)
+    assert "withThreadLocalCaptured" not in pages
 
 
 def test_a_trace_can_be_saved_for_perfetto(samples):

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from emberline.insight import wording
-from emberline.insight.analysis import outcomes, summaries
+from emberline.insight.analysis import operators, outcomes, summaries
 from emberline.ui.pages import tracebacks
 
 Context = dict[str, Any]
@@ -90,9 +90,11 @@ def _environment() -> jinja2.Environment:
         "job_outcome": outcomes.job_outcome,
         "task_outcome": outcomes.task_outcome,
         "executor_outcome": outcomes.executor_outcome,
+        "query_label": operators.query_label,
         "pieces": tracebacks.pieces,
         "raised_by": tracebacks.raised_by,
         "fatal_task": tracebacks.fatal_task,
         "cancelled_how": tracebacks.cancelled_how,
     }
+    environment.tests["engine_site"] = operators.is_engine_site
     return environment

@@ -87,9 +87,10 @@ class Timeline:
         for span in self._visible(spans):
             assert isinstance(span.record, Task)
             by_executor[span.record.executor_id].append(span)
-        idle = {one.id for one in run.app.executors.values() if one.cores and self._saw(one)} - by_executor.keys()
-        shown = [one for one in {*by_executor, *(idle if self.above == "Jobs" else ())} if window.has(one)]
-        self.idle_left_out = 0 if self.above == "Jobs" else sum(map(window.has, idle))
+        workers = [one for one in run.app.executors.values() if one.cores and window.has(one.id)]
+        idle = [one for one in workers if one.id not in by_executor]
+        shown = [*filter(window.has, by_executor), *(one.id for one in idle if self.above == "Jobs")]
+        self.idle_left_out = 0 if self.above == "Jobs" else sum(map(self._saw, idle))
         kinds = {span.kind for one in shown for span in by_executor[one]}
         self.kinds = [kind for kind in _KIND_ORDER if kind in kinds]
         self.is_dense = sum(len(by_executor[one]) for one in shown) > _MOST_BARS

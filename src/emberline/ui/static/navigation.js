@@ -64,7 +64,8 @@ on("click", 'a[href^="?"]', (link, event) => {
   event.preventDefault();
   go(link.getAttribute("href"));
 });
-on("input", "input[data-instant]", (input) => go(withQuery({ [input.name]: input.value }), { replace: true }));
+const filter = (input) => go(withQuery({ [input.name]: input.value }), { replace: true });
+on("input", "input[data-instant]", filter);
 on("submit", "form", (form, event) => {
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
   if (form.method !== "get") return;
@@ -89,3 +90,5 @@ drawer.addEventListener("close", () => {
 
 addEventListener("popstate", restore);
 restore();
+// What was typed before this script had arrived.
+for (const input of document.querySelectorAll("input[data-instant]")) if (input.value !== input.defaultValue) filter(input);
