@@ -33,22 +33,13 @@ class Offers:
         self._placements = placements
         self._revive_s = context.settings[REVIVE_INTERVAL]
 
-    def partial_round(self, executor: Executor) -> None:
-        if not self._executors.metered:
-            self._offer(executor)
+    def partial_round(self, executor: Executor, alone: bool = False) -> None:
+        if (metered := self._executors.metered) and not alone:
+            self._host_round(executor)
             return
-        # What one task gave back may be enough for several.
-        host = executor.host
-        for each in dict.fromkeys((executor, *host.free.values())):
-            self._offer(each)
-            spare = host.spare()
-            if not any(it.wants_slots and spare.tasks(it.stage.demand) for it in self._tasks.pools.in_order()):
-                return
-
-    def _offer(self, executor: Executor) -> None:
         if executor.id not in executor.host.free:
             return
-        now, metered = self._context.now, self._executors.metered
+        now = self._context.now
         for task_set in self._tasks.pools.in_order():
             if not task_set.wants_slots:
                 continue
@@ -61,6 +52,15 @@ class Offers:
             level = self._fill(task_set, executor)
             self._conclude(task_set, level, declined=int(level is None), full=False)
             if level is not None:
+                return
+
+    def _host_round(self, freed: Executor) -> None:
+        """What one task gave back may be enough for several."""
+        host = freed.host
+        for executor in dict.fromkeys((freed, *host.free.values())):
+            self.partial_round(executor, alone=True)
+            spare = host.spare()
+            if not any(it.wants_slots and spare.tasks(it.stage.demand) for it in self._tasks.pools.in_order()):
                 return
 
     def full_round(self) -> None:

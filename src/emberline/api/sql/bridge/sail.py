@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from contextlib import ExitStack, suppress
 from emberline.cluster.machine import remove_tree
 from emberline.config import stores
 from emberline.config.setting import Settings
+from emberline.filesystems.s3_settings import for_bucket
 
 _LONGEST_SOCKET_PATH = 100
 _A_CENTURY_S = 100 * 365 * 86400
@@ -74,6 +76,10 @@ def _for_s3(settings: Settings) -> dict[str, str]:
     if endpoint := settings[stores.S3_ENDPOINT]:
         scheme = "" if "://" in endpoint else "https://" if settings[stores.S3_TLS] else "http://"
         variables |= {"AWS_ENDPOINT": scheme + endpoint, "AWS_ALLOW_HTTP": "true"}
-    if any("Anonymous" in name for name in settings[stores.S3_CREDENTIALS_PROVIDER]):
+    chain = settings[stores.S3_CREDENTIALS_PROVIDER]
+    if any("Anonymous" in name for name in (chain[:1] if settings[stores.S3_ACCESS_KEY] else chain)):
         variables["AWS_SKIP_SIGNATURE"] = "true"
+    for setting in (stores.S3_ENCRYPTION, stores.S3_ROLE, stores.S3_ACL):
+        if for_bucket(settings, "")[setting]:
+            logging.getLogger("emberline.sql").warning("%s holds for RDDs only, not for DataFrames.", setting.key)
     return variables
