@@ -89,6 +89,15 @@ def test_a_bad_discovery_script_is_named(tmp_path, printed, message):
         host_resources(Settings({SCRIPT: discovery_script(tmp_path, printed), AMOUNT: "2"}), 2)
 
 
+def test_a_script_needs_no_first_line_but_must_be_executable(tmp_path):
+    script = tmp_path / "find $it.sh"
+    script.write_text("""echo '{"name": "gpu", "addresses": ["7"]}'""")
+    with pytest.raises(SettingError, match="must be an executable file"):
+        host_resources(Settings({SCRIPT: str(script)}), 1)
+    script.chmod(0o755)
+    assert host_resources(Settings({SCRIPT: str(script)}), 1) == {"gpu": ("7",)}
+
+
 def test_a_host_takes_the_share_of_as_many_executors_as_it_stands_for(tmp_path):
     settings = {SCRIPT: discovery_script(tmp_path)}
     assert host_resources(Settings(settings), 4) == {"gpu": ("0", "1", "2")}

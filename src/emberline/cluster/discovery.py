@@ -44,16 +44,17 @@ def _discover(settings: Settings, name: str, keys: list[str], least: int) -> tup
     if key is None:
         raise SettingError(f"The resource {name} is asked for, but {keys[0]} names no script that finds it.")
     script = os.path.abspath(settings.raw[key].strip())
+    command = ["/bin/sh", "-c", 'exec "$0"', script]  # like Java, a shell also runs a script that has no `#!` line
     try:
-        done = subprocess.run([script], stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S, check=False)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SettingError(
-            f"{key} cannot be run: {error}. It must be an executable file on each host, whose first line names its "
-            "interpreter and ends in LF."
-        ) from None
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S, check=False)
+    except subprocess.TimeoutExpired:
+        raise SettingError(f"{script}, of {key}, did not end within {_TIMEOUT_S} s.") from None
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()[-500:]
-        raise SettingError(f"{script}, of {key}, exited with code {done.returncode}: {said}")
+        hint = ". It must be an executable file on each host, with lines that end in LF." * (
+            done.returncode in (126, 127)
+        )
+        raise SettingError(f"{script}, of {key}, exited with code {done.returncode}: {said}{hint}")
     shape = msgspec.defstruct("Resource", [("name", str), ("addresses", tuple[str, ...])])
     try:
         printed = msgspec.structs.asdict(msgspec.json.decode(done.stdout, type=shape))
