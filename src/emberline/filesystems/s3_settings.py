@@ -65,11 +65,13 @@ def s3_options(settings: Settings) -> dict[str, Any]:
         config["s3"] = {"addressing_style": "path"}
     if settings[stores.S3_FIPS]:
         config["use_fips_endpoint"] = True
+    # The older releases of s3fs agree to pay for reads only.
+    payer = {"RequestPayer": "requester"} if settings[stores.S3_REQUESTER_PAYS] else {}
     options = {
         "endpoint_url": endpoint,
         "client_kwargs": settings[stores.S3_REGION] and {"region_name": settings[stores.S3_REGION]},
         "config_kwargs": config,
-        "s3_additional_kwargs": _encryption(settings) | _acl(settings),
+        "s3_additional_kwargs": _encryption(settings) | _acl(settings) | payer,
         "requester_pays": settings[stores.S3_REQUESTER_PAYS],
     }
     return {name: value for name, value in options.items() if value} | {"use_listings_cache": False}
