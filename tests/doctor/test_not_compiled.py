@@ -42,5 +42,21 @@ def test_the_line_in_the_way_is_named(app):
     assert finding.source.endswith(f"test_not_compiled.py:{noted.__code__.co_firstlineno + 1}")
 
 
+def test_the_task_that_compiles_is_no_straggler(tmp_path):
+    settings = {"spark.emberline.compile": "always"}
+    app = run_logged(tmp_path, lambda sc: sc.range(100, numSlices=8).map(abs).sum(), "local[1]", settings)
+    [stage], [job] = app.stages.values(), app.jobs.values()
+    for task in stage.tasks:
+        task.launched, task.finished = app.started + 10, app.started + 10.1
+        task.metrics.run_s, task.metrics.cpu_s = 0.1, 0.0
+    first = stage.tasks[0]
+    job.submitted = stage.submitted = stage.first_launch = first.launched = app.started
+    job.completed = stage.completed = app.last_time = app.started + 10.1
+    first.metrics.run_s = 10
+    for compile_s, is_found in [(0.0, True), (9.9, False)]:
+        first.metrics.executions[0].compile_s = compile_s
+        assert ("straggler" in [finding.id for finding in diagnose(app).findings]) is is_found
+
+
 def test_a_stage_that_only_waits_has_nothing_to_gain(app):
     assert not found(app, cpu_s=0.1)

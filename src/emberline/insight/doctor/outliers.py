@@ -55,7 +55,9 @@ def long_tasks(case: Case, stage: Stage, slow_ids: set[str]) -> list[Task]:
 
 
 def held_s(task: Task) -> float:
-    return task.metrics.deserialize_s + task.metrics.run_s
+    """Without compiling, which falls on whichever task is an executor's first."""
+    metrics = task.metrics
+    return metrics.deserialize_s + metrics.run_s - sum(each.compile_s for each in metrics.executions)
 
 
 def is_computing(task: Task) -> bool:
