@@ -17,7 +17,7 @@ from harness import chart, pages
 from harness.engines import FOLDER, SCRIPTS, STARTUP, SUITES, find_engine, write_inputs
 from harness.measure import CORES
 from harness.processes import WorkloadFailed, run_short_workload, run_whole_process, run_workload
-from harness.report import TITLES, markdown, only, problems
+from harness.report import FILE_SUITES, TITLES, markdown, only, problems
 
 
 def parse_arguments():
@@ -91,6 +91,8 @@ def run_all(arguments):
 
 
 def run_one(engine, name, arguments):
+    if SUITES[name] in FILE_SUITES:
+        SCRIPTS[SUITES[name]].INPUTS.load()
     try:
         if name == STARTUP:
             run = run_whole_process(engine.command(name), engine.environment, arguments.repeat + 1)

@@ -26,6 +26,13 @@ class Inputs:
                     out.writelines(line + "\n" for line in lines(random.Random(name)))
                 unfinished.rename(file)
 
+    def load(self):
+        """Into the system's page cache, or else the engine that runs first could pay for the disk alone."""
+        for name in self._makers:
+            with open(self.once(name), "rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass
+
     def once(self, name):
         """For the small side of a join. If both sides were repeated, the result would grow with the square."""
         return str(self._folder / f"{name}.txt")

@@ -169,3 +169,12 @@ def test_lookups_in_collections_from_outside():
 def test_what_would_change_a_record_or_a_global_stays_in_python():
     assert "comes from outside" in refusal("lambda x: SEEN.append(x)", [1, 2], SEEN=[0])
     assert "comes from outside" in refusal("lambda a: a.sort()", [[2, 1]])
+
+
+def test_a_tuple_of_an_iterator_over_structs_keeps_each_fields_type():
+    expressions = ["tuple(x + y for x, y in zip(a, b))", "tuple(map(operator.add, a, b))", "tuple(reversed(a))"]
+    expressions += ["tuple(map(max, zip(a, b)))", "tuple(i * x for i, x in enumerate(a, 1))", "tuple(iter(a))"]
+    expressions += ["tuple(x if x > y else None for x, y in zip(a, b[:2]))", "tuple(x // y for x, y in zip(a, b))"]
+    expressions += ["tuple(x for x in (a[0], b[0]) if x > 1)", "tuple(x for x, _ in zip(a[::2], range(b[0])))"]
+    ordinary = [((n, n / 4, 7), (3 - n % 3, 0.5, n + 1)) for n in range(8)]
+    expressions_agree(expressions, "a, b", ordinary, [((2**63 - 1, 1.0, 1), (1, 1.0, 1)), ((1, 1.0, 1), (0, 1.0, 1))])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
@@ -13,6 +14,18 @@ cancel = array("q", [0])
 
 spare_work: list[Callable[[], object]] = []
 """Each compiles a kernel that will be wanted soon. They fill the time while another process compiles."""
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """It is the first spare work, until the block ends."""
+    spare_work.append(work)
+    try:
+        yield
+    finally:
+        if work in spare_work:
+            spare_work.remove(work)
+
 
 IDLE, IN_TASK, IN_KERNEL = range(3)
 

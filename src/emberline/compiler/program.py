@@ -13,7 +13,7 @@ from pathlib import Path
 from xxhash import xxh3_128
 
 from emberline.compiler import ir, libraries
-from emberline.compiler.backend.cache import cached
+from emberline.compiler.backend.cache import cached, is_cached
 from emberline.compiler.backend.lower import digest_of, lower
 from emberline.compiler.operations import remove_dead_code
 from emberline.compiler.table import RARE
@@ -89,11 +89,22 @@ def link_rare(wanted: int, function: ir.Function, routines: dict[str, Signature]
     place[0] = _linked(signature.name, text)
 
 
+def has_compiled(name: str) -> bool:
+    """Whether `link_own` would find it in the cache."""
+    return is_cached(_key(name))
+
+
+def _key(source: str) -> str:
+    from emberline.compiler.backend import llvm
+
+    return "\n".join([_runtime_version(), llvm.target(), source])
+
+
 @not_counted()
 def _linked(source: str, text: Callable[[], str]) -> int:
     from emberline.compiler.backend import llvm
 
-    key = "\n".join([_runtime_version(), llvm.target(), source])
+    key = _key(source)
     digest = xxh3_128(key.encode()).digest()
     if digest not in _addresses:
         _addresses[digest] = llvm.link(cached(key, lambda: llvm.emit(text())), ENTRY)

@@ -108,7 +108,7 @@ class Lazy(Value):
         self.each = each
         self.token = token
         self.made_by: tuple[Any, ...] = ()
-        """The callable that gave it, and the arguments."""
+        """The callable that gave it, and the arguments. A generator expression that drops nothing counts as a `map`."""
 
 
 NONE = Data(NoneType, (), None)

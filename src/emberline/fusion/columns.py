@@ -37,7 +37,7 @@ _in_use: set[str] = set()
 def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int, work: Work) -> bool:
     """Until the books show that compiling pays, it books the records. Many at once are taken as a sign of more."""
     source, seconds = plan.source, records * work.saved_s
-    if not (missing := [name for name in work.libraries.split() if name not in _in_use]):
+    if not (missing := [name for name in work.libraries.split() if not _is_at_hand(name)]):
         return seconds > _CALLS_S or is_worth(0.0)
     _saved[work.libraries] += seconds
     ahead = 0.0
@@ -52,6 +52,15 @@ def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int
     expect(work)
     _in_use.update(missing)
     return True
+
+
+def _is_at_hand(name: str) -> bool:
+    if name not in _in_use and "emberline.compiler.backend.llvm" in sys.modules and not why_unavailable():
+        from emberline.compiler.program import has_compiled
+
+        if has_compiled(f"emberline.compiler.kernels.{name}"):
+            _in_use.add(name)
+    return name in _in_use
 
 
 @cache

@@ -21,6 +21,7 @@ LONGEST_BATCH = 1 << 15
 
 _SHARE_OF_LIMIT = 0.25  # The kernels need a few times as much again. So do tables, if they fill while this is held.
 _MOST_UNGROUPED = 1 << 14
+_BYTES_PER_UNGROUPED = 128  # A map task's first records may be grouped, and all the rest typed.
 _BATCH_BYTES = 512
 _PARTS = 32
 
@@ -103,7 +104,8 @@ class _Side:
             return False
         if is_grouped(batch) and not self._distinct:  # by a map task that ran in Python
             self._grouped += sum(map(len, keys_and_values(batch, exact=True)[1]))
-            if self._grouped > max(_MOST_UNGROUPED, self.records // 2):
+            share = (self.flow.run.plan.source.bytes or 0) // _BYTES_PER_UNGROUPED
+            if self._grouped > max(_MOST_UNGROUPED, share, self.records // 2):
                 self._unread, self.suits_kernels = chain([batch], self._unread), False
                 return True
             batch = ungrouped(batch)

@@ -38,6 +38,7 @@ _LONG_GROUP = 512
 _FIRST_TRIAL = 1 << 14
 _TRIAL_GROWTH = 8
 _MOST_DISTINCT_SHARE = 0.8
+_SIGN_OF_MANY_KEYS = 32
 
 
 class Destination(Struct, frozen=True):
@@ -114,6 +115,8 @@ class WriteCombined(ShuffleWrite, frozen=True):
         with _Output(self.destination, flow) as output:
 
             def pause() -> None:
+                if len(table) > _SIGN_OF_MANY_KEYS:
+                    flow.expect_kernels(savings.PLACING)
                 if tracker.is_full(len(table)):
                     output.add_table(table, tracker, spilled=True)
 

@@ -25,8 +25,16 @@ def folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "emberline", "kernels")
 
 
+def is_cached(key: str) -> bool:
+    """Only a hint, since the file may be damaged, or gone in a moment."""
+    try:
+        return _path(key).stat().st_size > 0
+    except OSError:
+        return False
+
+
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
-    path = folder() / f"{xxh3_128(key.encode()).hexdigest()}.o"
+    path = _path(key)
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         file = open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "r+b", buffering=0)  # noqa: SIM115
@@ -49,6 +57,10 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
             os.pwrite(file.fileno(), _checksum(path, code) + code, 0)
             _trim(path.parent)
     return code
+
+
+def _path(key: str) -> Path:
+    return folder() / f"{xxh3_128(key.encode()).hexdigest()}.o"
 
 
 def _try_lock(descriptor: int) -> bool:

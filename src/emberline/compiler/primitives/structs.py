@@ -11,10 +11,10 @@ from emberline.compiler import ir
 from emberline.compiler.primitives.syntax import UNROLLING, Slice, require_hashable, same_item
 from emberline.compiler.table import macro, primitive, python_class
 from emberline.compiler.translate import outer
-from emberline.compiler.translate.builder import Join
+from emberline.compiler.translate.builder import Join, Variable
 from emberline.compiler.translate.translator import Translator
 from emberline.compiler.types import Opaque
-from emberline.compiler.values import NONE, Data, DeadEnd, Fields, Static, Value, number
+from emberline.compiler.values import NONE, Data, DeadEnd, Fields, Lazy, Refused, Static, Value, number
 from emberline.records.types import is_dataclass, is_row
 
 Tuple = Annotated[Fields, tuple]
@@ -60,9 +60,42 @@ def reverse_fields(tx: Translator, record: Tuple, /) -> Value:
     return _over(tx, record.fields[::-1])
 
 
+@macro(zip)
+def _zip_structs(tx: Translator, first: Tuple, /, *others: Tuple) -> Value:
+    return _over(tx, list(map(Fields, zip(first.fields, *[other.fields for other in others], strict=False))))
+
+
 @macro(tuple)
 def plain_tuple(tx: Translator, record: Tuple, /) -> Value:
     return Fields(record.fields)
+
+
+@macro(tuple)
+def _tuple_by_fields(tx: Translator, items: Lazy, /) -> Any:
+    """Such as `tuple(x + y for x, y in zip(a, b))`, which is a struct if `a` and `b` are."""
+    if not _follows_fields(items):
+        return NotImplemented
+    site, held = tx.site(tx.frame.number, _tuple_by_fields), list[Variable]()
+
+    def hold(item: Value) -> None:
+        held.append((site, str(len(held))))
+        tx.variables[held[-1]] = item
+
+    tx.each(items, hold)
+    if not all(variable in tx.variables for variable in held):
+        raise Refused("a tuple whose length depends on the path taken")
+    return Fields([tx.variables.pop(variable) for variable in held])
+
+
+def _follows_fields(items: Value) -> bool:
+    """Whether it gives one item for each field of some structs."""
+    if not (isinstance(items, Lazy) and items.made_by):
+        return isinstance(items, Fields) and issubclass(items.kind, tuple)
+    maker, *given = items.made_by
+    sources = given[1:] if maker is map else given[:1] if maker is enumerate else given
+    if len(sources) > 1 and not all(isinstance(source, Fields) for source in sources):
+        return False
+    return maker in (map, zip, enumerate, reversed, iter) and all(map(_follows_fields, sources))
 
 
 @macro(operator.getitem)

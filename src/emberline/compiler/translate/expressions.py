@@ -361,4 +361,7 @@ def _generator(
         raise Refused("async")
     first = tx.apply(syntax.unrolled, first) if names_are_known else first
     first = first if isinstance(first, Static) else tx.apply(syntax.checked_iterable, first)
-    return tx.lazy(each)
+    items = tx.lazy(each)
+    if len(clauses) == 1 and not clauses[0].ifs:
+        items.made_by = map, NONE, first
+    return items

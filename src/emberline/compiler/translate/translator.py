@@ -321,7 +321,7 @@ class Translator(Builder):
                 with self.within(Frame(self.frame.number, frozenset(), _NOWHERE)):
                     return self._call_primitive(function.value, arguments, keywords)
             result = self._call_primitive(function.value, arguments, keywords)
-            if isinstance(result, Lazy):
+            if isinstance(result, Lazy) and result not in arguments:
                 result.made_by = () if keywords else (function.value, *arguments)
             return result
         if isinstance(function, Static) and type(function.value) is FunctionType:

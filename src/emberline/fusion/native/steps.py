@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from time import perf_counter
 
 from emberline.compiler import ir
 from emberline.compiler.columns import BatchBuilder
-from emberline.compiler.context import Context
+from emberline.compiler.context import Context, meanwhile
 from emberline.compiler.inputs import Inputs
 from emberline.compiler.kernel import Call, Rows
+from emberline.compiler.values import Refused
 from emberline.events.values import Execution
 from emberline.frontend import SourceText
 from emberline.fusion.engines import Input, Part
@@ -22,7 +25,7 @@ from emberline.fusion.segment import Segment
 from emberline.records.batch import Batch
 from emberline.records.convert import Misfit, sampled_type, typed
 from emberline.records.lines import TextLines
-from emberline.records.types import Never, Type, common_type, type_of
+from emberline.records.types import Never, StructType, Type, common_type, type_of
 
 _ROWS = 1 << 15
 _MOST_ROWS = 1 << 21
@@ -74,8 +77,22 @@ class CompiledSteps:
         return True
 
     def _link(self, prefix: Prefix) -> None:
-        self._call = Call(prefix.version)
+        with meanwhile(partial(self._compile_for_sink, prefix)):
+            self._call = Call(prefix.version)
         self._inputs = Inputs(self._call, prefix.functions)
+
+    def _compile_for_sink(self, prefix: Prefix) -> None:
+        pairs = prefix.version.output_type
+        if (
+            self._plan.sink.reduction == "combine"
+            and not prefix.rest
+            and isinstance(pairs, StructType)
+            and pairs.fields
+        ):
+            from emberline.compiler.kernels.keys import KeyTable
+
+            with suppress(Refused):
+                KeyTable(pairs.fields[0])
 
     def _run_version(self, batches: Input) -> Iterator[Part]:
         for whole in batches:
