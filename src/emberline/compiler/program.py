@@ -80,13 +80,13 @@ def link_own(name: str, write: Callable[[Translator], None]) -> Entry:
 def link_rare(wanted: int, function: ir.Function, routines: dict[str, Signature]) -> None:
     """Supplies the routine that this kernel has asked for in `Context.WANTED`."""
     place = (ctypes.c_int64 * 2).from_address(wanted)
-    signature = next(each for each in _callees(function, routines, bool) if digest_of(each.name) == place[1])
 
     def text() -> str:
+        signature = next(each for each in _callees(function, routines, bool) if digest_of(each.name) == place[1])
         routine, called = _routine(signature)
         return lower(routine, ENTRY, _common_callees(routine, called), is_routine=True)
 
-    place[0] = _linked(signature.name, text)
+    place[0] = _linked(f"routine {place[1]}", text)
 
 
 def has_compiled(name: str) -> bool:

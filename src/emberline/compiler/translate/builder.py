@@ -230,6 +230,15 @@ class Builder:
             if site > 0 and (joined := tuple(map(self.join, hinted, wider))) != self.hints.containers.get(site):
                 self.hints.containers[site], self.stale = joined, True
 
+    def as_hinted(self, value: Value) -> Value:
+        """A container as the next pass will make it. So one stale pass learns of those that are made from it too."""
+        if not (isinstance(value, Data) and isinstance(made := value.type, Container)):
+            return value
+        parts = made.parts
+        for site in made.sites:
+            parts = tuple(map(self.join, parts, self.hints.containers.get(site, parts)))
+        return value if parts == made.parts else Data(Container(made.kind, parts, made.sites), value.operands)
+
     def operands(self, value: Value, type_: Type) -> list[Operand]:
         """The operands of the value, as a `type_` that holds it."""
         value = self.data(value)

@@ -132,7 +132,7 @@ def _display(tx: Translator, node: ast.expr) -> Value:
                 tx.apply(method, made, evaluate(tx, item.value if isinstance(item, ast.Starred) else item))
             if all(isinstance(item, ast.Constant) and type(item.value) is str for item in items):
                 tx.notes[list, tx.type_of(made).sites] = tuple(map(ast.literal_eval, items))
-            return made
+            return tx.as_hinted(made)
         case ast.Dict(keys, values):
             entries: list[Value] = []
             for key, value in zip(keys, values, strict=True):

@@ -355,7 +355,7 @@ class Translator(Builder):
             self.stale |= variable not in self.hints.maybe_unset
             self.hints.maybe_unset.add(variable)
             raise Refused("a variable that may be unset")
-        value = self.variables[variable]
+        value = self.as_hinted(self.variables[variable]) if self.stale else self.variables[variable]
         return self.split(value, self._if_set) if variable in self.hints.maybe_unset else value
 
     def _if_set(self, value: Value) -> Value:
