@@ -13,6 +13,7 @@ def test_cycles_that_hold_much_memory_are_collected_after_a_stretch_without_garb
 
             def __init__(self):
                 self.body, self.root = b"x" * 100_000, self
+                self.total = sum(self.body[:30_000])  # The timer that watches memory counts no time in page faults.
                 Document.alive += 1
 
             def __del__(self):

@@ -69,7 +69,8 @@ class Rig:
     def __init__(self, folder, mode, memory="1g"):
         settings = Settings({"spark.emberline.compile": mode, "spark.python.worker.memory": memory})
         self.metrics, self.settings, self.written = TaskMetrics(), settings, {}
-        self.spills = SpillSpace(str(folder), settings, MemoryPool(1 << 34, settings), self.metrics)
+        self.pool_bytes = 1 << 34
+        self.spills = SpillSpace(str(folder), settings, MemoryPool(self.pool_bytes, settings), self.metrics)
         self.shuffles = SimpleNamespace(writer=lambda *_: self)
         self.source_text = self.commit = self.abort = lambda *_: None
 
@@ -317,7 +318,7 @@ def test_ops_that_only_pick_columns(steps, rig):
 
 def test_an_executor_with_no_room_for_the_compiler_stays_in_python(rig):
     task = rig("auto")
-    task.spills._memory.capacity = 100 << 20
+    task.pool_bytes = 100 << 20
     assert list(task.flow([range(500_000)]).then([Map(abs), reduce_side.Distinct(), summaries.Count()])) == [500_000]
     assert {each.reason for each in task.metrics.executions} == {
         "spark.executor.memory leaves no room for the compiler"
@@ -330,7 +331,8 @@ def test_large_combiners_are_left_to_python(rig):
     assert "combiners so large" in task.metrics.executions[0].blocker
 
 
-def test_little_work_never_reaches_the_kernels_unless_forced(rig, monkeypatch):
+def test_little_work_never_reaches_the_kernels_unless_forced(rig, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
     monkeypatch.setattr("emberline.fusion.columns._saved", Counter())
     monkeypatch.setattr("emberline.fusion.columns._in_use", set())
     little, much = rig("auto"), rig("auto")

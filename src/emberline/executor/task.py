@@ -60,6 +60,7 @@ class RunningTask:
         self.properties = stage.properties
         self.settings = executor.settings
         self.blocks = executor.blocks
+        self.pool_bytes = executor.memory.capacity
         self.metrics = TaskMetrics()
         self.accumulators: dict[int, Tally] = {}
         self._slot = slot

@@ -30,6 +30,7 @@ from emberline.records.tuples import Layout, put_together
 _MOST_STEPS = 64
 _MOST_LOOPS = 4
 _LOOPS = {FlatMap: 1, FlatMapValues: 1, CrossValues: 2}
+_MAY_END_A_RUN = frozenset({MapPartition, *_LOOPS})
 _MOST_NESTED_ITERATORS = 96
 _MOST_EXECUTIONS = 16
 _REDUCTIONS: dict[type, Reduction] = {Count: "count", Fold: "fold", Combine: "combine"}
@@ -131,7 +132,7 @@ class Run:
 def last_run(steps: Sequence[Step], records: Iterable[Any], sink: Sink, options: Options) -> Run:
     """Chains all the other runs as iterators, which are the input of this one."""
     source = source_of(records)
-    if not steps:
+    if len(steps) <= _MOST_STEPS and _MAY_END_A_RUN.isdisjoint(map(type, steps)):
         return Run(steps, records, source, sink, options)
     if MapPartition in map(type, steps):
         steps, records = opened(steps, records, sink, options)

@@ -89,7 +89,7 @@ class Flow:
                 task.source_text,
                 settings,
                 task.metrics.executions,
-                task.spills.pool_bytes,
+                task.pool_bytes,
             )
             self._run = last_run(self.steps, self.records, self.sink, options)
         return self._run

@@ -48,6 +48,7 @@ class SaveText(Save, frozen=True):
             return join_lines(strings)
 
         lines = flow.then([AsText()])  # as each record arrives, because a generator may go on to change it
+        lines.expect_kernels(savings.WRITING_LINES)
         return encode_lines(counted(lines.batches()), join)
 
 

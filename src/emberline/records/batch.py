@@ -7,17 +7,19 @@ A batch may be shared with the cache: read it, never change it. Reading a typed 
 
 from __future__ import annotations
 
+import io
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat, starmap
-from operator import itemgetter
+from operator import itemgetter, sub
 from types import NoneType
 from typing import TYPE_CHECKING, Any, overload
 
 from emberline.records.types import ListType, Never, Nullable, StructType, Type, is_row
 
 NUMBER_CODES: dict[Type, str] = {int: "q", float: "d", bool: "B"}
+_MOST_WIDENED_BYTES = 4 << 20  # A StringIO takes four bytes for each character.
 
 
 if TYPE_CHECKING:
@@ -165,9 +167,10 @@ class Strings(Batch):
         return len(self.offsets) - 1
 
     def __iter__(self) -> Iterator[Any]:
-        if self.kind is str and self.data.isascii():
-            return _cut(self.data.decode(), self.offsets)
-        values = _cut(self.data, self.offsets)
+        sizes = map(sub, self.offsets[1:], self.offsets)  # Reading is much quicker than slicing.
+        if self.kind is str and len(self.data) <= _MOST_WIDENED_BYTES and self.data.isascii():
+            return map(io.StringIO(self.data.decode()).read, sizes)
+        values = map(io.BytesIO(self.data).read, sizes)
         return map(bytes.decode, values) if self.kind is str else values
 
     def slice(self, start: int, stop: int) -> Batch:

@@ -56,10 +56,6 @@ class SpillSpace:
         self._file: int | None = None
         self._end = 0
 
-    @property
-    def pool_bytes(self) -> int:
-        return self._memory.capacity
-
     def tracker(self, most_bytes: int = sys.maxsize, share: float = 1) -> SizeTracker:
         half_pool = self._memory.capacity // 2
         limit = min(most_bytes, half_pool, self._settings[SPILL_LIMIT] or half_pool)
