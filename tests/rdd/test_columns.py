@@ -336,7 +336,7 @@ def test_little_work_never_reaches_the_kernels_unless_forced(rig, monkeypatch, t
     monkeypatch.setattr("emberline.fusion.columns._saved", Counter())
     monkeypatch.setattr("emberline.fusion.columns._in_use", set())
     little, much = rig("auto"), rig("auto")
-    for task, count in ((little, 2000), (much, 500_000)):
+    for task, count in ((little, 2000), (much, 1_000_000)):
         assert list(task.flow([range(count)]).then([reduce_side.Distinct(), Map(abs), summaries.Count()])) == [count]
     assert (little.used_kernels, much.used_kernels) == (False, True)
 
