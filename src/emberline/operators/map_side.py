@@ -210,9 +210,10 @@ class _Output:
     def is_native(self, batch: Batch, work: savings.Work | None = None) -> bool:
         """Whether kernels are to place and move it. Once they have done so for one batch, they do for all."""
         if not self._native:
-            has_columns = not all(isinstance(field, Objects) for field in fields_of(batch))
-            work = work or (savings.PLACING if has_columns else savings.PLACING_OBJECTS)
-            self._native = self._flow.kernels_pay(len(batch), work)
+            columns = sum([not isinstance(field, Objects) for field in fields_of(batch)])
+            work = work or (savings.PLACING if columns else savings.PLACING_OBJECTS)
+            # Python would make an object of each typed field. The savings are those for a pair.
+            self._native = self._flow.kernels_pay(len(batch) * max(columns, 2) // 2, work)
         return self._native
 
     def add(self, reducers: Sequence[int], batch: Batch, *, native: bool) -> None:
