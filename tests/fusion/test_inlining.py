@@ -167,14 +167,11 @@ def test_a_tuple_that_escapes_is_one_object():
     assert first is second is seen[0]
 
 
-def test_word_counts_are_tallied_by_the_list():
+def test_word_counts_keep_the_order_of_first_appearance():
     steps = [FlatMap(str.split), Map(lambda word: (word, 1))]
     sink = Combine(None, lambda a, b: a + b, {})
-    assert "_tally(_table" in loop_source(steps, sink, INLINED)
     drain(steps, ["b a b"] * 5000, sink, INLINED, lambda: None)
     assert list(sink.table.items()) == [("b", 10_000), ("a", 5000)]
-    for near_miss in Map(lambda word: (word, True)), Map(lambda word: (word, 2)), Map(lambda word: (sink, 1)):
-        assert "_tally(_table" not in loop_source([steps[0], near_miss], sink, INLINED)
 
 
 HELPERS = """

@@ -26,11 +26,6 @@ def check_key(key: Any, record: Any) -> None:
         ).with_traceback(error.__traceback__) from None
 
 
-def check_tallied(keys: list[Any]) -> None:
-    for key in keys:
-        check_key(key, (key, 1))
-
-
 def stopped(error: StopIteration) -> Exception:
     return RuntimeError(
         "A function raised StopIteration, which would have cut the data short. "

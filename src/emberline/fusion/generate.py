@@ -9,7 +9,6 @@ Every name in the loop is a local that starts with an underscore, because an inl
 
 from __future__ import annotations
 
-from collections import _count_elements  # type: ignore[attr-defined]  # The C loop inside Counter.
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Literal, NamedTuple
@@ -47,7 +46,6 @@ TOOLS = {
     "_texts": (str, bytes),
     "_iter": iter,
     "_pacing": pacing,
-    "_tally": _count_elements,
     "_missing": object(),
     "_faults": faults,
     "_StopIteration": StopIteration,
@@ -109,10 +107,6 @@ class Calls:
 
     def each(self, slot: int, argument: Value, then: Callable[[Value], None]) -> bool:
         """Writes a loop over the function's results without making an iterator, if that is possible."""
-        return False
-
-    def tallies(self, slot: int) -> bool:
-        """Whether this function is known to be `x -> (x, 1)`, and the next to be `a + b`."""
         return False
 
 
@@ -258,7 +252,7 @@ class LoopSource:
         items, item = out.assign(self._calls.expression(slot, record), "items"), out.fresh("item")
 
         def loop(counting: bool) -> None:
-            if counting or key or not self._end_list(position + 1, slot + 1, items):
+            if counting or key or not self._end_list(position + 1, items):
                 with out.block(f"for {item} in {items}:"):
                     then(item, counting)
 
@@ -307,7 +301,7 @@ class LoopSource:
             with self._out.block("if (_room := _room - 1) < 0:"):
                 self._out.line(*self._save(), "yield", *self._load())
 
-    def _end_list(self, start: int, slot: int, items: str) -> bool:
+    def _end_list(self, start: int, items: str) -> bool:
         """Writes the rest of the pipeline for a whole list at once, if one C call can do all of it."""
         rest, sink = self._shape.steps[start:], self._shape.sink
         if not rest and sink == "count":
@@ -316,8 +310,6 @@ class LoopSource:
             self._out.line(f"{'_records' if sink == 'append' else '_out0'}.extend({items})")
             if sink == "columns":
                 self._out.line(_PAUSE_IF_DUE)
-        elif rest == (Map,) and sink == "combine" and self._calls.tallies(slot):
-            self._out.line(f"try: _tally(_table, {items})", f"except _TypeError: _faults.check_tallied({items}); raise")
         else:
             return False
         return True

@@ -130,16 +130,6 @@ class _Inliner(Calls):
         self.writer.line(self._hold(code))
         return True
 
-    def tallies(self, slot: int) -> bool:
-        pairing, merging = self._callee(slot, 1), self._callee(slot + 1, 2)
-        if pairing is None or merging is None:
-            return False
-        match pairing.template.only_expression, merging.template.only_expression:
-            case ast.Tuple([ast.Name(key), ast.Constant(one)]), ast.BinOp(ast.Name(a), ast.Add(), ast.Name(b)):
-                parameters = pairing.parameters, merging.parameters
-                return type(one) is int and one == 1 and parameters == ((key,), (a, b))
-        return False
-
     def _callee(self, slot: int, arguments: int, generator: bool = False) -> Callee | None:
         callee = self._callees[slot]
         fits = callee and len(callee.parameters) == arguments and bool(callee.template.yields) == generator
