@@ -42,12 +42,20 @@ class Library:
         self._entry = self._entry or self._link()
         return self._entry
 
+    def is_compiled(self) -> bool:
+        """Whether `entry` would find it in the cache."""
+        return program.has_compiled(self._name)
+
+    @property
+    def _name(self) -> str:
+        return self._functions[0][1].__module__
+
     def _link(self) -> Callable[[int], int]:
         def write(tx: Translator) -> None:
             tx.apply(_dispatch, tx.lift(tuple(self._functions)))
             tx.block.exit = ir.Return(())
 
-        return program.link_own(self._functions[0][1].__module__, write)
+        return program.link_own(self._name, write)
 
     def _run(self, number: int, arguments: tuple[int | bytes | array[Any], ...]) -> int:
         words = array(

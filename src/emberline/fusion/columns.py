@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from emberline.compiler.context import spare_work
 from emberline.events.values import Execution
@@ -17,6 +18,9 @@ from emberline.fusion.savings import Work
 from emberline.fusion.steps import AsText, FirstTwo, Item, Pair, Step
 from emberline.records.batch import Batch, Structs
 from emberline.records.tuples import columns_of
+
+if TYPE_CHECKING:
+    from emberline.compiler.library import Library
 
 PICKS = (Item, Pair, FirstTwo, AsText)
 
@@ -55,11 +59,9 @@ def kernels_pay(plan: StagePlan, is_worth: Callable[[float], bool], records: int
 
 
 def _is_at_hand(name: str) -> bool:
-    if name not in _in_use and "emberline.compiler.backend.llvm" in sys.modules and not why_unavailable():
-        from emberline.compiler.program import has_compiled
-
-        if has_compiled(f"emberline.compiler.kernels.{name}"):
-            _in_use.add(name)
+    is_loaded = "emberline.compiler.backend.llvm" in sys.modules and not why_unavailable()
+    if name not in _in_use and is_loaded and _library(name).is_compiled():
+        _in_use.add(name)
     return name in _in_use
 
 
@@ -70,8 +72,13 @@ def expect(work: Work) -> None:
 
 
 def _compile(name: str) -> None:
-    import_module(f"emberline.compiler.kernels.{name}").library.entry()
+    _library(name).entry()
     _in_use.add(name)
+
+
+def _library(name: str) -> Library:
+    library: Library = import_module(f"emberline.compiler.kernels.{name}").library
+    return library
 
 
 def pick(steps: Sequence[Step], otherwise: Transform, batches: Input, execution: Execution) -> Iterator[Part]:
