@@ -58,11 +58,6 @@ def _decoded(data: bytes, /, encoding: str, errors: str = "strict") -> str:
 
 
 @primitive(str, repr)
-def show_none(value: None, /) -> str:
-    return "None"
-
-
-@primitive(str, repr)
 def show_bool(value: bool, /) -> str:
     return "True" if value else "False"
 

@@ -282,11 +282,6 @@ def _holds(tx: Translator, value: Value, classes: tuple[type, ...]) -> Operand:
     return holds
 
 
-@primitive(bool)
-def bool_of_none(value: None, /) -> bool:
-    return False
-
-
 @macro(bool)
 def _bool_of_object(tx: Translator, value: Static | Lazy, /) -> Any:
     is_plain = isinstance(value, Lazy) or not (
