@@ -1,11 +1,13 @@
 """Programs written against the last release keep working, and what they stored still opens."""
 
+import enum
 import inspect
 import math
 import pickle
 import pkgutil
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 
 import pytest
@@ -63,10 +65,12 @@ def test_released_names_are_there_and_take_the_same_calls(module):
     broken = []
     for path, old in (line for line in RELEASED if line[0].startswith(module + ":")):
         try:
-            new = surface.parameters(pkgutil.resolve_name(path))
+            new = surface.parameters(value := pkgutil.resolve_name(path))
         except (AttributeError, ImportError):
             broken.append(f"{path} is gone")
             continue
+        if isinstance(value, enum.EnumType) and sys.version_info >= (3, 12):
+            continue  # Its signature is Python's own, and the list was made on 3.11.
         if old and not (new and takes_every_call(parsed(old), parsed(new))):
             broken.append(f"{path}{old} is now {new}")
     assert not broken, "\n".join(broken)

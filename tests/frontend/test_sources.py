@@ -19,7 +19,7 @@ with SparkContext("local[1]", pyFiles=["deps.zip"]) as sc:
     run_cell("<ipython-input-1>", "def inner(x): return spy[0]().f_code.co_name")
     run_cell("/tmp/ipykernel_1/2.py", "def cell(x): return inner(x)")
     for function in where, beside.where, zipped.named, zipped.make(), cell:
-        print(*set(sc.range(5000, numSlices=1).map(function).collect()[1000:]))  # The first are timed as plain calls.
+        print(*set(sc.range(5000, numSlices=1).map(function).collect()[128:]))  # The first are timed as plain calls.
 """
 
 

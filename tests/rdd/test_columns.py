@@ -13,6 +13,7 @@ import pytest
 from emberline.api.values.stat_counter import StatCounter
 from emberline.config.setting import Settings
 from emberline.events.values import TaskMetrics
+from emberline.fusion.native.payoff import why_unavailable
 from emberline.fusion.steps import AsText, FirstTwo, Item, Map, Pair
 from emberline.lineage.flow import Flow
 from emberline.operators import map_side, reduce_side, sorting, summaries
@@ -333,10 +334,11 @@ def test_large_combiners_are_left_to_python(rig):
 
 def test_little_work_never_reaches_the_kernels_unless_forced(rig, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    assert not why_unavailable()  # Loads the compiler, whose cost would otherwise count too.
     monkeypatch.setattr("emberline.fusion.columns._saved", Counter())
     monkeypatch.setattr("emberline.fusion.columns._in_use", set())
     little, much = rig("auto"), rig("auto")
-    for task, count in ((little, 2000), (much, 1_000_000)):
+    for task, count in ((little, 2000), (much, 500_000)):
         assert list(task.flow([range(count)]).then([reduce_side.Distinct(), Map(abs), summaries.Count()])) == [count]
     assert (little.used_kernels, much.used_kernels) == (False, True)
 

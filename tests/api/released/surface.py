@@ -3,7 +3,6 @@
 `surface.txt` is what this printed with commit 4b1a944 on the path. Only a release may change that file.
 """
 
-import enum
 import inspect
 from importlib import import_module
 
@@ -25,8 +24,6 @@ SHOWN_WHOLE = "fusion.sinks fusion.steps scheduler.commands scheduler.inputs"
 
 def parameters(value):
     """As in a `def`, with no annotations. A default that has no lasting `repr` is `...`."""
-    if isinstance(value, enum.EnumType):  # Its signature is Python's own, and differs between versions.
-        return ""
     try:
         signature = inspect.signature(value)
     except (TypeError, ValueError):
